@@ -1,0 +1,40 @@
+//! A test and conformance harness for MCP servers.
+
+mod baseline;
+#[doc(hidden)]
+pub mod cli;
+mod clients;
+mod contract;
+mod error;
+mod files;
+mod finding;
+mod fuzz;
+mod http;
+mod interactive;
+mod judge;
+mod lint;
+mod outcome;
+mod probes;
+mod protocol;
+mod registry;
+mod report;
+mod requirements;
+mod sandbox;
+mod scenario;
+mod schema;
+mod secrets;
+mod snapshot;
+mod text;
+mod transport;
+
+pub use error::{Error, Result};
+pub use finding::{Finding, Location, Severity};
+pub use outcome::{Checked, Report, ScenarioOutcome, ServerReport, Skipped, Stats, ToolStats};
+pub use protocol::{ListKind, Revision, Surface};
+
+/// A panic elsewhere must not keep us from cleaning up, so a poisoned lock is used as it is.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex
+        .lock()
+        .unwrap_or_else(std::sync::PoisonError::into_inner)
+}

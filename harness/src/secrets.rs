@@ -1,0 +1,100 @@
+//! The secret values that the user passed to the server, so that we can spot and mask them.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+/// Shorter values would match ordinary text.
+const MIN_LENGTH: usize = 6;
+const SECRET_WORDS: [&str; 12] = [
+    "SECRET",
+    "TOKEN",
+    "PASSWORD",
+    "PASSWD",
+    "PASSPHRASE",
+    "CREDENTIAL",
+    "APIKEY",
+    "AUTHORIZATION",
+    "COOKIE",
+    "BEARER",
+    "PRIVATE",
+    "SIGNATURE",
+];
+/// Too short to look for inside another word.
+const SECRET_PARTS: [&str; 9] = [
+    "KEY", "KEYS", "PASS", "PWD", "PAT", "AUTH", "DSN", "JWT", "WEBHOOK",
+];
+/// A last word like these says that the value only points at a secret.
+const POINTER_PARTS: [&str; 5] = ["FILE", "PATH", "DIR", "MODE", "TYPE"];
+
+/// Pairs of a name and one spelling of its value, the longest spelling first.
+#[derive(Clone, Default)]
+pub(crate) struct Secrets(Arc<Vec<(String, String)>>);
+
+impl Secrets {
+    /// Picks the secrets from named values: by their names, and the passwords inside URLs.
+    pub(crate) fn among<'a>(values: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        let mut secrets = Vec::new();
+        for (name, value) in values {
+            let url = url::Url::parse(value).ok();
+            let password = url.as_ref().and_then(url::Url::password);
+            let named = is_secret_name(name).then_some(value);
+            let credential = named.and_then(|value| {
+                value
+                    .strip_prefix("Bearer ")
+                    .or(value.strip_prefix("Basic "))
+            });
+            for secret in [credential.or(named), password].into_iter().flatten() {
+                if secret.len() >= MIN_LENGTH {
+                    secrets.extend(spellings(secret).map(|spelling| (name.to_owned(), spelling)));
+                }
+            }
+        }
+        secrets.sort_by(|a, b| (b.1.len(), &b.1).cmp(&(a.1.len(), &a.1)));
+        secrets.dedup_by(|a, b| a.1 == b.1);
+        Self(Arc::new(secrets))
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The name of a secret whose value is in `text`.
+    pub(crate) fn found_in(&self, text: &str) -> Option<&str> {
+        let found = self.0.iter().find(|(_, value)| text.contains(value));
+        found.map(|(name, _)| name.as_str())
+    }
+
+    /// `text` with each secret replaced by `[secret NAME]`.
+    pub(crate) fn mask<'t>(&self, text: &'t str) -> Cow<'t, str> {
+        let mut text = Cow::Borrowed(text);
+        for (name, value) in self.0.iter() {
+            if text.contains(value) {
+                text = text.replace(value, &format!("[secret {name}]")).into();
+            }
+        }
+        text
+    }
+}
+
+pub(crate) fn is_secret_name(name: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    let parts: Vec<&str> = name.split(|c: char| !c.is_ascii_alphanumeric()).collect();
+    let points_elsewhere = parts
+        .last()
+        .is_some_and(|last| POINTER_PARTS.contains(last));
+    let named = SECRET_WORDS.iter().any(|word| name.contains(word))
+        || parts.iter().any(|part| SECRET_PARTS.contains(part));
+    named && !points_elsewhere && name != "PWD"
+}
+
+/// As it is, inside a JSON string, and inside a URL.
+fn spellings(secret: &str) -> impl Iterator<Item = String> {
+    let quoted = serde_json::Value::from(secret).to_string();
+    let encoded = url::form_urlencoded::byte_serialize(secret.as_bytes()).collect();
+    [
+        secret.to_owned(),
+        quoted[1..quoted.len() - 1].to_owned(),
+        encoded,
+    ]
+    .into_iter()
+}

@@ -1,0 +1,3 @@
+//! Bytes to and from a server.
+
+pub(crate) mod http;
