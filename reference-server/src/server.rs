@@ -8,6 +8,7 @@ use rmcp::model::*;
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{RoleServer, ServerHandler};
 use serde_json::json;
+use tokio::sync::watch;
 
 use crate::notebook::Notebook;
 use crate::subscriptions::{self, SessionSubscriptions};
@@ -25,6 +26,8 @@ static TOOLS: LazyLock<ToolRouter<NotesServer>> = LazyLock::new(NotesServer::too
 /// One client's view of a notebook.
 pub(crate) struct NotesServer {
     pub(crate) notebook: Arc<Notebook>,
+    /// Set when the client will send no more, which ends its open `subscriptions/listen` requests.
+    pub(crate) input_ended: watch::Sender<bool>,
     subscriptions: SessionSubscriptions,
 }
 
@@ -32,6 +35,7 @@ impl NotesServer {
     pub(crate) fn new(notebook: Arc<Notebook>) -> Self {
         Self {
             notebook,
+            input_ended: watch::Sender::new(false),
             subscriptions: SessionSubscriptions::default(),
         }
     }
@@ -187,8 +191,31 @@ impl ServerHandler for NotesServer {
     }
 
     async fn listen(&self, subscription: SubscriptionContext) -> Result<(), ErrorData> {
-        subscriptions::listen(&self.notebook, subscription).await;
+        let mut input_ended = self.input_ended.subscribe();
+        tokio::select! {
+            () = subscriptions::listen(&self.notebook, subscription) => {}
+            _ = input_ended.wait_for(|ended| *ended) => {}
+        }
         Ok(())
+    }
+
+    /// rmcp also sends here a request for a known method whose params it could not read.
+    async fn on_custom_request(
+        &self,
+        CustomRequest { method, .. }: CustomRequest,
+        context: Context,
+    ) -> Result<CustomResult, ErrorData> {
+        let served = match method.as_str() {
+            "prompts/get" | "resources/read" | "completion/complete" => true,
+            "subscriptions/listen" => is_modern(&context),
+            "resources/subscribe" | "resources/unsubscribe" => !is_modern(&context),
+            _ => false,
+        };
+        Err(if served {
+            ErrorData::invalid_params(format!("invalid parameters for {method}"), None)
+        } else {
+            ErrorData::new(ErrorCode::METHOD_NOT_FOUND, "method not found", None)
+        })
     }
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {

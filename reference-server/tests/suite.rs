@@ -336,6 +336,34 @@ fn it_exits_quietly_at_end_of_input() {
     assert!(output.status.success() && output.stdout.is_empty());
 }
 
+#[test]
+fn unreadable_params_are_refused_and_a_subscription_ends_with_the_input() {
+    let mut command = Command::new(SERVER);
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null());
+    let server = command.spawn().unwrap();
+    let meta = json!({
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientCapabilities": {},
+    });
+    for method in ["prompts/get", "subscriptions/listen"] {
+        let params = json!({"_meta": meta, "notifications": {"resourcesListChanged": true}});
+        let request = json!({"jsonrpc": "2.0", "id": method, "method": method, "params": params});
+        writeln!(server.stdin.as_ref().unwrap(), "{request}").unwrap();
+    }
+    let output = server.wait_with_output().unwrap().stdout;
+    let messages = serde_json::Deserializer::from_slice(&output).into_iter();
+    let messages: Vec<Value> = messages.map(Result::unwrap).collect();
+    let answer = |id: &str| messages.iter().find(|message| message["id"] == id).unwrap();
+    assert_eq!(answer("prompts/get")["error"]["code"], -32602);
+    assert_eq!(
+        answer("subscriptions/listen")["result"]["resultType"],
+        "complete"
+    );
+}
+
 struct Running(Child);
 
 impl Drop for Running {
