@@ -1,0 +1,135 @@
+//! An answer as the text of a snapshot: the same in every run, era and transport.
+
+use base64::Engine;
+use serde_json::{Map, Value};
+
+use super::redact::{Redactor, Uuids};
+use super::{digest, yaml};
+
+/// A result without what only its era or the moment put there.
+pub(crate) fn without_plumbing(result: &Value) -> Value {
+    let mut result = result.clone();
+    if let Some(members) = result.as_object_mut() {
+        if let Some(Value::Object(meta)) = members.get_mut("_meta") {
+            meta.retain(|key, _| !key.starts_with("io.modelcontextprotocol/"));
+        }
+        members.retain(|key, value| match key.as_str() {
+            "resultType" | "ttlMs" | "cacheScope" | "progressToken" => false,
+            "isError" => *value != false,
+            "_meta" => value.as_object().is_some_and(|meta| !meta.is_empty()),
+            _ => true,
+        });
+    }
+    result
+}
+
+/// `patterns` are the user's own redactions.
+pub(crate) fn render(result: &Value, redactor: &Redactor, patterns: &[&regex::Regex]) -> String {
+    let mut renderer = Renderer {
+        redactor,
+        patterns,
+        uuids: Uuids::default(),
+        readable: true,
+    };
+    let mut out = String::new();
+    match renderer.value(&without_plumbing(result)) {
+        Value::Object(members) if !members.is_empty() => yaml::members(&mut out, 0, &members),
+        other => out = yaml::json(&other),
+    }
+    out
+}
+
+/// `value` with the default redactions, and its form kept.
+pub(crate) fn redacted(value: &Value, redactor: &Redactor) -> Value {
+    Renderer {
+        redactor,
+        patterns: &[],
+        uuids: Uuids::default(),
+        readable: false,
+    }
+    .value(value)
+}
+
+struct Renderer<'r> {
+    redactor: &'r Redactor,
+    patterns: &'r [&'r regex::Regex],
+    uuids: Uuids,
+    /// Lay out JSON inside text, and summarise binary data.
+    readable: bool,
+}
+
+impl Renderer<'_> {
+    fn value(&mut self, value: &Value) -> Value {
+        match value {
+            Value::String(text) => self.string(text).into(),
+            Value::Number(number) => {
+                // A secret or a timestamp may be all digits.
+                let digits = number.to_string();
+                let redacted = self.redactor.text(&digits, &[], &mut self.uuids);
+                if redacted == digits {
+                    value.clone()
+                } else {
+                    redacted.into()
+                }
+            }
+            Value::Array(items) => items.iter().map(|item| self.value(item)).collect(),
+            Value::Object(members) => self.object(members).into(),
+            _ => value.clone(),
+        }
+    }
+
+    fn object(&mut self, members: &Map<String, Value>) -> Map<String, Value> {
+        let is_media = members
+            .get("type")
+            .is_some_and(|kind| kind == "image" || kind == "audio");
+        let mut sorted: Vec<_> = members.iter().collect();
+        sorted.sort_by_key(|(key, _)| *key);
+        let mut rendered = Map::new();
+        for (key, value) in sorted {
+            let is_binary =
+                (key == "data" && is_media) || (key == "blob" && members.contains_key("uri"));
+            let summary = value
+                .as_str()
+                .filter(|_| is_binary && self.readable)
+                .and_then(summarise);
+            let value = summary.map_or_else(|| self.value(value), Value::from);
+            let base = self.redactor.text(key, self.patterns, &mut self.uuids);
+            // Two keys that redact alike must both stay.
+            let key = match rendered.contains_key(&base) {
+                true => format!("{base} ({})", rendered.len()),
+                false => base,
+            };
+            rendered.insert(key, value);
+        }
+        rendered
+    }
+
+    fn string(&mut self, text: &str) -> String {
+        let may_be_json = self.readable && text.trim_start().starts_with(['{', '[']);
+        match may_be_json.then(|| serde_json::from_str::<Value>(text)) {
+            Some(Ok(json)) if keeps_digits(text) => {
+                // The user's patterns see the text as it is shown, keys and all.
+                let patterns = std::mem::take(&mut self.patterns);
+                let shown = yaml::json(&self.value(&json));
+                self.patterns = patterns;
+                super::redact::blank(&shown, patterns)
+            }
+            _ => self.redactor.text(text, self.patterns, &mut self.uuids),
+        }
+    }
+}
+
+/// Reading JSON rounds an integer of twenty digits, which would hide a change to it.
+fn keeps_digits(json: &str) -> bool {
+    let words = json.split(|c: char| c.is_whitespace() || ",:[]{}-".contains(c));
+    let mut words = words.filter(|word| word.len() >= 20);
+    !words.any(|word| word.bytes().all(|byte| byte.is_ascii_digit()))
+}
+
+fn summarise(base64: &str) -> Option<String> {
+    let bytes = base64::engine::general_purpose::STANDARD
+        .decode(base64)
+        .ok()?;
+    let size = crate::text::counted(bytes.len(), "byte");
+    Some(format!("[{size}, sha256 {}]", digest(&bytes, 8)))
+}
