@@ -1,0 +1,91 @@
+//! Joining the JSON reports of shards into the report that one run would have given.
+
+use std::cmp::Reverse;
+use std::collections::btree_map::{BTreeMap, Entry};
+use std::path::{Path, PathBuf};
+
+use crate::error::Result;
+use crate::finding::Findings;
+use crate::outcome::{Checked, Report, ServerReport, ToolStats};
+
+/// The result does not depend on the order of `paths`, and is strict if any shard was.
+pub(crate) fn merge(paths: &[PathBuf]) -> Result<Report> {
+    let mut paths = paths.to_vec();
+    paths.sort();
+    paths.dedup();
+    let reports: Vec<_> = paths.iter().map(|path| read(path)).collect::<Result<_>>()?;
+    let strict = reports.iter().any(|report| report.strict);
+
+    let mut servers = BTreeMap::new();
+    for server in reports.into_iter().flat_map(|report| report.servers) {
+        match servers.entry((server.name.clone(), server.target.clone())) {
+            Entry::Vacant(free) => drop(free.insert(server)),
+            Entry::Occupied(mut known) => join(known.get_mut(), server),
+        }
+    }
+    Ok(Report::new(strict, servers.into_values().collect()))
+}
+
+fn read(path: &Path) -> Result<Report> {
+    super::json::read(path, "a JSON report of mcp-check", Report::FORMAT)
+}
+
+fn join(server: &mut ServerReport, shard: ServerReport) {
+    server.failure = server.failure.take().or(shard.failure);
+
+    let findings = Findings::default();
+    findings.extend(server.findings.drain(..).chain(shard.findings));
+    server.findings = findings.take();
+    server
+        .findings
+        .sort_by_key(|finding| Reverse(finding.severity));
+
+    unite(&mut server.revisions, shard.revisions);
+    unite(&mut server.skipped, shard.skipped);
+    server.scenarios.extend(shard.scenarios);
+    server
+        .scenarios
+        .sort_by(|a, b| (&a.file, &a.name).cmp(&(&b.file, &b.name)));
+    join_checked(&mut server.checked, shard.checked);
+    join_tools(&mut server.tools, shard.tools);
+
+    let (total, part) = (&mut server.stats, shard.stats);
+    total.launches += part.launches;
+    total.calls += part.calls;
+    total.requests += part.requests;
+    total.baselined += part.baselined;
+    // Shards run side by side.
+    total.milliseconds = total.milliseconds.max(part.milliseconds);
+}
+
+fn unite<T: Ord>(all: &mut Vec<T>, more: Vec<T>) {
+    all.extend(more);
+    all.sort();
+    all.dedup();
+}
+
+fn join_checked(all: &mut Vec<Checked>, more: Vec<Checked>) {
+    for part in more {
+        if !all.contains(&part) {
+            all.push(part);
+        }
+    }
+}
+
+fn join_tools(all: &mut Vec<ToolStats>, more: Vec<ToolStats>) {
+    let mut by_name = BTreeMap::<_, ToolStats>::new();
+    for tool in all.drain(..).chain(more) {
+        let total = by_name.entry(tool.name.clone()).or_default();
+        let time = total.mean_ms * total.calls as f64 + tool.mean_ms * tool.calls as f64;
+        let calls = total.calls + tool.calls;
+        *total = ToolStats {
+            calls,
+            errors: total.errors + tool.errors,
+            mean_ms: time / calls.max(1) as f64,
+            max_ms: total.max_ms.max(tool.max_ms),
+            tokens: total.tokens.max(tool.tokens),
+            ..tool
+        };
+    }
+    all.extend(by_name.into_values());
+}
