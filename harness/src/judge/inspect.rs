@@ -1,0 +1,107 @@
+//! Holds a value against its shape, and hands the marked parts to the rules about them.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::{Scene, caching, content, media, meta};
+use crate::finding::{Finding, Severity};
+use crate::protocol::shapes::{Mark, Mismatch, Observer, Place, Shape, walk};
+use crate::registry::{Rule, rule};
+
+rule!(LATER_REVISION = "lifecycle/later-revision", Warning,
+    ["lifecycle/respect-version", "lifecycle/respect-version-should"],
+    what: "The server uses a method or a kind of content that the agreed revision does not have.",
+    why: "A client of that revision cannot parse it. No official SDK converts content for older clients, so it is a note when we asked for the old revision, and a warning when the server chose it.",
+    fix: "agree on a revision that has the feature, or use it only when the agreed one does");
+
+pub(super) fn later_revision(scene: &Scene, problem: &str) -> Finding {
+    let agreed = scene.revision();
+    let finding = LATER_REVISION.finding(format!("{problem}, but {agreed} was agreed"));
+    match &scene.terms.handshake {
+        Some(handshake) if handshake.counter_offer => finding,
+        _ => finding.severity(Severity::Note),
+    }
+}
+
+/// Reports each way in which `value` departs from `shape` under `rule`, with paths that begin
+/// with `name`. Returns whether there was none.
+pub(super) fn inspect(
+    scene: &Scene,
+    rule: &'static Rule,
+    shape: &'static Shape,
+    name: &str,
+    value: &Value,
+) -> bool {
+    let mut inspector = Inspector {
+        scene,
+        rule,
+        reported: None,
+        fits: true,
+    };
+    walk(shape, name, value, scene.revision(), &mut inspector);
+    inspector.fits
+}
+
+pub(super) struct Inspector<'a> {
+    pub(super) scene: &'a Scene<'a>,
+    rule: &'static Rule,
+    /// So that a fault in each of 10,000 items is written up once.
+    reported: Option<BTreeSet<(String, String, Severity)>>,
+    fits: bool,
+}
+
+impl Inspector<'_> {
+    /// Reports a finding about `place`, with the object around it as the evidence.
+    pub(super) fn report(&mut self, place: &Place, mut finding: Finding) {
+        let cause = place.pattern();
+        let identity = (finding.rule.clone(), cause.clone(), finding.severity);
+        if !self.reported.get_or_insert_default().insert(identity) {
+            return;
+        }
+        if let Some(name) = place.item_name() {
+            finding.message += &format!(" (in {name:?})");
+        }
+        let evidence = self.scene.excerpt(place.holder().to_string().as_bytes());
+        self.scene
+            .report_about(finding.cause(cause).evidence(evidence));
+    }
+}
+
+impl Observer for Inspector<'_> {
+    fn mismatch(&mut self, place: &Place, mismatch: Mismatch) {
+        let problem = place.explain(mismatch);
+        if matches!(mismatch, Mismatch::Later(_)) {
+            return self.report(place, later_revision(self.scene, &problem));
+        }
+        if caching::is_hint(&place.pattern()) {
+            return self.scene.report(caching::BAD_HINTS.finding(problem));
+        }
+        let mut finding = self.rule.finding(problem);
+        if place.is_premature() {
+            finding = finding.severity(Severity::Warning);
+        } else {
+            self.fits = false;
+        }
+        if place.value.is_null() && matches!(mismatch, Mismatch::Expected(_)) {
+            finding = finding.help(
+                "never send null: leave an optional member out, and write an empty list as []",
+            );
+        }
+        self.report(place, finding);
+    }
+
+    fn marked(&mut self, place: &Place, mark: Mark) {
+        match mark {
+            Mark::Uri => content::uri(self, place),
+            Mark::Template => content::template(self, place),
+            Mark::Timestamp => content::timestamp(self, place),
+            Mark::IconSource => content::icon(self, place),
+            Mark::Embedded => content::embedded(self, place),
+            Mark::Media => media::block(self, place),
+            Mark::Blob => media::blob(self, place),
+            Mark::Meta => meta::judge(self.scene, place.value),
+            Mark::Extensions => meta::extensions(self.scene, place.value),
+        }
+    }
+}
