@@ -14,6 +14,9 @@ pub struct Report {
     /// Whether warnings fail the run.
     #[serde(default)]
     pub strict: bool,
+    /// The part of a sharded run that this is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shard: Option<crate::settings::Shard>,
     /// One entry for each server.
     pub servers: Vec<ServerReport>,
 }
@@ -146,6 +149,7 @@ impl Report {
         Self {
             format: Self::FORMAT,
             strict,
+            shard: None,
             servers,
         }
     }

@@ -44,11 +44,26 @@ impl Secrets {
                     .or(value.strip_prefix("Basic "))
             });
             for secret in [credential.or(named), password].into_iter().flatten() {
-                if secret.len() >= MIN_LENGTH {
+                // A short number is a setting such as MAX_TOKENS.
+                if secret.len() >= MIN_LENGTH && secret.parse::<u32>().is_err() {
                     secrets.extend(spellings(secret).map(|spelling| (name.to_owned(), spelling)));
                 }
             }
         }
+        Self::of(secrets)
+    }
+
+    /// These and one more, whatever its name.
+    pub(crate) fn with(&self, name: &str, value: &str) -> Self {
+        let added = Self::among([("SECRET", value)]);
+        let added = added
+            .0
+            .iter()
+            .map(|(_, spelling)| (name.to_owned(), spelling.clone()));
+        Self::of(self.0.iter().cloned().chain(added).collect())
+    }
+
+    fn of(mut secrets: Vec<(String, String)>) -> Self {
         secrets.sort_by(|a, b| (b.1.len(), &b.1).cmp(&(a.1.len(), &a.1)));
         secrets.dedup_by(|a, b| a.1 == b.1);
         Self(Arc::new(secrets))
@@ -58,9 +73,12 @@ impl Secrets {
         self.0.is_empty()
     }
 
-    /// The name of a secret whose value is in `text`.
+    /// The name of a secret whose value is in `text`, and could not be there by chance as `postgres` could.
     pub(crate) fn found_in(&self, text: &str) -> Option<&str> {
-        let found = self.0.iter().find(|(_, value)| text.contains(value));
+        let found = self
+            .0
+            .iter()
+            .find(|(_, value)| is_distinctive(value) && text.contains(value));
         found.map(|(name, _)| name.as_str())
     }
 
@@ -74,6 +92,11 @@ impl Secrets {
         }
         text
     }
+}
+
+fn is_distinctive(value: &str) -> bool {
+    let mixed = value.contains(char::is_alphabetic) && value.contains(|c: char| !c.is_alphabetic());
+    value.len() >= if mixed { 8 } else { 16 }
 }
 
 pub(crate) fn is_secret_name(name: &str) -> bool {

@@ -28,6 +28,8 @@ pub(crate) fn visible(text: &str) -> String {
             '\n' => shown.push_str("\\n"),
             '\r' => shown.push_str("\\r"),
             '\t' => shown.push_str("\\t"),
+            // CI runners obey `##[command]` anywhere in a line.
+            '[' if shown.ends_with("##") || shown.ends_with("##vso") => shown.push_str("\\u{5b}"),
             c if c.is_control() || is_invisible(c) => {
                 let _ = write!(shown, "\\u{{{:x}}}", u32::from(c));
             }
@@ -66,4 +68,13 @@ pub(crate) fn did_you_mean<'a>(
     candidates: impl IntoIterator<Item = &'a str>,
 ) -> String {
     closest(typed, candidates).map_or_else(String::new, |name| format!("; did you mean {name:?}?"))
+}
+
+/// One word of a shell command, quoted only if it has to be.
+pub(crate) fn shell_word(word: &str) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./=:,@+".contains(c);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        return word.to_owned();
+    }
+    format!("'{}'", word.replace('\'', r"'\''"))
 }

@@ -1,1 +1,4 @@
 //! http
+
+#[derive(Clone, Default)]
+pub(crate) struct Shared;

@@ -119,3 +119,20 @@ pub(crate) fn result_text(result: &Value) -> String {
         .collect();
     texts.join("\n")
 }
+
+/// JSON on one line that a terminal shows as it is, so that it can be pasted back.
+pub(crate) fn printable_json(value: &Value) -> String {
+    let mut printable = String::new();
+    for c in value.to_string().chars() {
+        if c.is_control() || crate::text::is_invisible(c) {
+            printable.extend(
+                c.encode_utf16(&mut [0; 2])
+                    .iter()
+                    .map(|unit| format!("\\u{unit:04x}")),
+            );
+        } else {
+            printable.push(c);
+        }
+    }
+    printable
+}

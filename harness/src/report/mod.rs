@@ -8,6 +8,7 @@ mod markdown;
 mod merge;
 mod plain;
 mod sarif;
+pub(crate) mod terminal;
 
 use std::path::Path;
 
@@ -18,6 +19,9 @@ pub(crate) use merge::merge;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Format {
+    /// For a person
+    #[value(alias = "text")]
+    Terminal,
     /// One JSON document
     Json,
     /// JUnit XML
@@ -55,6 +59,7 @@ impl Format {
 /// The whole report, ending in a line break unless it is empty.
 pub(crate) fn render(format: Format, report: &Report) -> String {
     match format {
+        Format::Terminal => terminal::render(report, false),
         Format::Json => json::render(report),
         Format::Junit => junit::render(report),
         Format::Sarif => sarif::render(report),
