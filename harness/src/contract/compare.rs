@@ -140,7 +140,7 @@ fn item(kind: ListKind, old: Option<&Value>, new: Option<&Value>, changes: &mut 
             (ListKind::Tools, "annotations") => annotations(old, new, changes),
             (ListKind::Tools, "execution") => execution(old, new, changes),
             (ListKind::Prompts, "arguments") => {
-                schema::compare(Side::Input, &as_schema(old), &as_schema(new), changes);
+                schema::compare(Side::Input, &arguments_as_schema(old), &arguments_as_schema(new), changes);
             }
             (_, "mimeType") if !old.is_null() => {
                 let (old, new) = (brief(old), brief(new));
@@ -223,7 +223,7 @@ fn execution(old: &Value, new: &Value, changes: &mut Changes<'_>) {
 }
 
 /// A prompt's arguments as the input schema that they amount to.
-fn as_schema(arguments: &Value) -> Value {
+pub(crate) fn arguments_as_schema(arguments: &Value) -> Value {
     let (mut properties, mut required) = (Map::new(), Vec::new());
     for argument in arguments.as_array().into_iter().flatten() {
         let name = argument["name"].as_str().unwrap_or_default();

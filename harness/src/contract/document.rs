@@ -1,5 +1,7 @@
 //! The contract as it is stored: all that a server says about itself, as one JSON document.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use wildmatch::WildMatch;
@@ -15,9 +17,9 @@ const FIRST_MODERN: &str = crate::protocol::Revision::MODERN.as_str();
 pub(crate) struct Contract {
     format: u32,
     /// The server's name. Its version is left out, or every release would be a change.
-    pub(crate) server: String,
+    pub(super) server: String,
     /// The revision of each era. Text, so that a later release's revisions can be read.
-    pub(super) revisions: Vec<String>,
+    revisions: Vec<String>,
     /// The parts of the newest era: `capabilities`, `instructions`, and each list by item name.
     surface: Map<String, Value>,
     /// Those parts that differ in the legacy era.
@@ -40,7 +42,7 @@ impl<'c> View<'c> {
     }
 }
 
-pub(super) fn is_modern(revision: &str) -> bool {
+fn is_modern(revision: &str) -> bool {
     revision >= FIRST_MODERN
 }
 
@@ -48,7 +50,7 @@ impl Contract {
     pub(crate) fn of<'s>(
         server: &str,
         eras: impl IntoIterator<Item = &'s Surface>,
-        redactor: &Redactor,
+        redactor: &Redactor<'_>,
     ) -> Self {
         let mut eras: Vec<&Surface> = eras.into_iter().collect();
         eras.sort_by_key(|surface| surface.revision);
@@ -89,6 +91,12 @@ impl Contract {
         snapshot::json(&json!(self))
     }
 
+    /// Leaves only the revisions of `other`, and tells whether any is left.
+    pub(super) fn narrow_to(&mut self, other: &Self) -> bool {
+        self.revisions.retain(|revision| other.revisions.contains(revision));
+        !self.revisions.is_empty()
+    }
+
     pub(super) fn view(&self, modern: bool) -> View<'_> {
         View {
             contract: self,
@@ -102,7 +110,7 @@ impl Contract {
     }
 }
 
-fn parts(surface: &Surface, redactor: &Redactor) -> Map<String, Value> {
+fn parts(surface: &Surface, redactor: &Redactor<'_>) -> Map<String, Value> {
     let redacted = |value: &Value| snapshot::redacted(value, redactor);
     let mut parts = Map::new();
     parts.insert("capabilities".into(), redacted(&surface.capabilities));
@@ -110,10 +118,14 @@ fn parts(surface: &Surface, redactor: &Redactor) -> Map<String, Value> {
         "instructions".into(),
         redacted(&json!(surface.instructions)),
     );
-    let templates: Vec<WildMatch> = surface.keys(ListKind::Templates).map(instances).collect();
+    let fixed: HashSet<&str> = fixed_resources(surface).collect();
     for kind in ListKind::ALL {
         let mut items = Map::new();
         for item in surface.items(kind) {
+            let is_data = |uri: &str| kind == ListKind::Resources && !fixed.contains(uri);
+            if item[kind.key()].as_str().is_none_or(is_data) {
+                continue;
+            }
             let Value::Object(mut item) = redacted(item) else {
                 continue;
             };
@@ -121,10 +133,6 @@ fn parts(surface: &Surface, redactor: &Redactor) -> Map<String, Value> {
                 continue;
             };
             if kind == ListKind::Resources {
-                // What fits a template is the server's data, and comes and goes.
-                if templates.iter().any(|template| template.matches(&name)) {
-                    continue;
-                }
                 forget_state(&mut item);
             }
             // A client may take either of two items of one name, so both are kept.
@@ -137,6 +145,13 @@ fn parts(surface: &Surface, redactor: &Redactor) -> Map<String, Value> {
         parts.insert(kind.field().into(), items.into());
     }
     parts
+}
+
+/// The listed URIs that fit no template. The others are the server's data, and come and go.
+pub(crate) fn fixed_resources(surface: &Surface) -> impl Iterator<Item = &str> {
+    let templates: Vec<WildMatch> = surface.keys(ListKind::Templates).map(instances).collect();
+    let uris = surface.keys(ListKind::Resources);
+    uris.filter(move |uri| !templates.iter().any(|template| template.matches(uri)))
 }
 
 /// The URIs that a template stands for.

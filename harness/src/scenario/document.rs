@@ -9,6 +9,8 @@ use super::node::{self, Mistake, Node, Parsed};
 use super::step::{self, Action, Era, Redactions, Step};
 use super::variables::Scope;
 use crate::error::{Error, Result};
+use crate::finding::Finding;
+use crate::registry::Rule;
 use crate::text::{clip, visible};
 
 const MAX_FILE_BYTES: usize = 32 << 20;
@@ -66,26 +68,26 @@ pub(super) struct Source {
 }
 
 impl Source {
-    /// The path with forward slashes, as it is written into snapshots on every system.
     pub(super) fn name(&self) -> String {
-        let name = self.path.display().to_string();
+        self.path.display().to_string()
+    }
+
+    /// The path as snapshots hold it: from the project's folder, and alike on every system.
+    pub(super) fn name_under(&self, root: &Path) -> String {
+        let [path, root] = [&self.path, &root.join(".")].map(|path| std::path::absolute(path).unwrap_or_default());
+        let name = path.strip_prefix(root).unwrap_or(&self.path).display().to_string();
         name.replace(std::path::MAIN_SEPARATOR, "/")
     }
 
-    pub(super) fn line(&self, line: usize) -> &str {
-        self.text
-            .lines()
-            .nth(line.saturating_sub(1))
-            .unwrap_or_default()
+    /// The numbered line, as a compiler shows it.
+    fn quote(&self, line: usize) -> String {
+        let text = self.text.lines().nth(line.saturating_sub(1));
+        format!("{line} | {}", visible(&clip(text.unwrap_or_default(), 200)))
     }
 
     pub(super) fn error(&self, Mistake { line, message }: Mistake) -> Error {
-        let mut report = visible(&format!("{}:{line}: {message}", self.name()));
-        let text = self.line(line);
-        if !text.trim().is_empty() {
-            report += &format!("\n{line:>4} | {}", visible(&clip(text, 200)));
-        }
-        Error::new(report)
+        let heading = visible(&format!("{}:{line}: {message}", self.name()));
+        Error::new(format!("{heading}\n  {}", self.quote(line)))
     }
 }
 
@@ -177,6 +179,22 @@ impl Scenario {
     /// Every step, with those inside `parallel`.
     pub(super) fn all_steps(&self) -> impl Iterator<Item = &Step> {
         self.steps.iter().flat_map(Step::with_inner)
+    }
+
+    pub(super) fn subject(&self) -> String {
+        format!("scenario {}", self.name)
+    }
+
+    /// A finding at one of its lines, which heads the evidence.
+    pub(super) fn finding(&self, rule: &Rule, line: usize, message: &str, evidence: &str) -> Finding {
+        let (file, quote) = (self.source.name(), self.source.quote(line));
+        // The line's text, as its number changes with every edit above it.
+        let text = quote.split_once('|').unwrap_or_default().1.trim();
+        rule.finding(message)
+            .subject(self.subject())
+            .cause(format!("{file}: {text}"))
+            .evidence(format!("{quote}\n{evidence}").trim_end())
+            .at(file, line)
     }
 
     /// What the step's snapshot is called among those of a server.

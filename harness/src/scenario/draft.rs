@@ -240,10 +240,8 @@ fn literal(value: &Value, secrets: &Secrets) -> Value {
     static MASKED: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"\[secret ([A-Za-z_][A-Za-z0-9_]*)\]").expect("a valid pattern")
     });
-    map_strings(value, &|text| match secrets.found_in(text) {
-        Some(_) => MASKED
-            .replace_all(&escape(&secrets.mask(text)), "{{env.$1}}")
-            .into(),
-        None => escape(text).into(),
+    map_strings(value, &|text| match secrets.mask(text) {
+        masked if masked == text => escape(text).into(),
+        masked => MASKED.replace_all(&escape(&masked), "{{env.$1}}").into(),
     })
 }

@@ -40,6 +40,8 @@ pub(super) struct Failure {
     /// The expected and the actual text, where a diff reads better.
     pub(super) diff: Option<(String, String)>,
     pub(super) help: Option<String>,
+    /// The server died or did not start, which the session may have reported already.
+    pub(super) is_consequence: bool,
 }
 
 impl Failure {
@@ -52,6 +54,7 @@ impl Failure {
             details: Vec::new(),
             diff: None,
             help: None,
+is_consequence: false,
         })
     }
 
@@ -130,10 +133,6 @@ impl Expect {
             });
         }
         Ok(expect)
-    }
-
-    pub(super) fn needs_success(&self) -> bool {
-        matches!(self.verdict, Verdict::Success)
     }
 
     /// `line` is the step's.

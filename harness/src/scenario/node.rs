@@ -252,6 +252,9 @@ pub(super) fn documents(source: &str, json: bool) -> Parsed<Vec<Node>> {
                     _ if is_text || !matches!(style, ScalarStyle::Plain { .. }) => {
                         Shape::Quoted(value.into_owned())
                     }
+                    _ if value.starts_with(['“', '‘']) => {
+                        return Err(mistake(line, "YAML needs straight quotes, also around curly ones"));
+                    }
                     Ok(number) if json => Shape::Bare(number.to_string()),
                     _ => Shape::Bare(value.into_owned()),
                 };

@@ -91,10 +91,6 @@ impl Selector {
         matches!(self.part, Part::Code)
     }
 
-    pub(super) fn is_path(&self) -> bool {
-        matches!(self.part, Part::Body(_) | Part::Json(_))
-    }
-
     /// Every value that it points at, or why the text cannot be read as JSON.
     pub(super) fn matches(&self, answer: &Answer) -> Result<Vec<Value>, String> {
         let query = |path: &JsonPath, root| path.query(root).into_iter().cloned().collect();

@@ -10,7 +10,7 @@ use super::expect::{self, Capture, Expect};
 use super::node::{Node, Parsed};
 use super::selector::Selector;
 use super::variables::Scope;
-use crate::protocol::{ListKind, Revision};
+use crate::protocol::{self, ListKind, Revision};
 
 /// Each kind of step, with the keys that it may have besides `era`.
 pub(super) const KINDS: [(&str, &[&str]); 12] = {
@@ -155,6 +155,24 @@ impl Step {
             _ => &[],
         };
         std::iter::once(self).chain(inner)
+    }
+
+    /// Whether the server shows by an answer that it outlived the step.
+    pub(super) fn is_answered(&self) -> bool {
+        self.with_inner().all(|step| {
+            step.cancel.is_none() && !matches!(step.action, Action::Notify { .. } | Action::RawLine(_) | Action::RawBytes(_))
+        })
+    }
+
+    /// What it asks for on one line, with its variables as they were written.
+    pub(super) fn describe(&self) -> String {
+        match &self.action {
+            Action::Request { method, params } | Action::Wait { method, params } => {
+                protocol::describe(&json!({"method": method, "params": params}))
+            }
+            Action::List(kind) => kind.method().to_owned(),
+            _ => String::new(),
+        }
     }
 
     fn parse(node: &Node, scope: &Scope) -> Parsed<Self> {

@@ -5,6 +5,8 @@ mod file;
 mod redact;
 mod render;
 mod store;
+#[cfg(test)]
+mod tests;
 pub(crate) mod yaml;
 
 use std::time::Duration;

@@ -14,25 +14,33 @@ static UUID: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new("[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}").expect("a valid pattern")
 });
 
+/// A file or folder directly in the system's temporary folder, after the character before it.
+static TEMPORARY: LazyLock<Regex> = LazyLock::new(|| {
+    let ours = std::env::temp_dir().display().to_string();
+    let ours = regex::escape(ours.trim_end_matches('/'));
+    let pattern = format!(r"(?-u)(^|[\s/=:,(\[`'\x22])((?u:{ours}|/tmp)/[\w.-]*\w)");
+    Regex::new(&pattern).expect("a valid pattern")
+});
+
 /// The numbers given to the UUIDs of one snapshot, so that equal ones still look equal.
 pub(super) type Uuids = HashMap<String, usize>;
 
-pub(crate) struct Redactor {
+pub(crate) struct Redactor<'g> {
     secrets: Secrets,
     /// Pairs of a path and its label, the longest path first.
     folders: Vec<(String, &'static str)>,
     /// A UUID or time that is spelled out here is data, and stays.
-    given: String,
+    given: &'g str,
     clock: Clock,
 }
 
-impl Redactor {
+impl<'g> Redactor<'g> {
     /// For answers from now on. `given` is what the user wrote.
-    pub(crate) fn new(secrets: &Secrets, given: &str) -> Self {
+    pub(crate) fn new(secrets: &Secrets, given: &'g str) -> Self {
         let mut redactor = Self {
             secrets: secrets.clone(),
             folders: Vec::new(),
-            given: given.to_owned(),
+            given,
             clock: Clock::start(),
         };
         if let Ok(folder) = std::env::current_dir() {
@@ -63,6 +71,10 @@ impl Redactor {
         for (folder, label) in &self.folders {
             text = replace_folder(&text, folder, label);
         }
+        let text = TEMPORARY.replace_all(&text, |found: &Captures<'_>| match self.given.contains(&found[2]) {
+            true => found[0].to_owned(),
+            false => format!("{}[temporary]", &found[1]),
+        });
         let text = UUID.replace_all(&text, |found: &Captures<'_>| {
             if self.given.contains(&found[0]) {
                 return found[0].to_owned();
@@ -73,7 +85,7 @@ impl Redactor {
                 uuids.entry(found[0].to_lowercase()).or_insert(next)
             )
         });
-        self.clock.redact(&text, &self.given)
+        self.clock.redact(&text, self.given)
     }
 }
 

@@ -24,7 +24,7 @@ pub(crate) fn without_plumbing(result: &Value) -> Value {
 }
 
 /// `patterns` are the user's own redactions.
-pub(crate) fn render(result: &Value, redactor: &Redactor, patterns: &[&regex::Regex]) -> String {
+pub(crate) fn render(result: &Value, redactor: &Redactor<'_>, patterns: &[&regex::Regex]) -> String {
     let mut renderer = Renderer {
         redactor,
         patterns,
@@ -40,7 +40,7 @@ pub(crate) fn render(result: &Value, redactor: &Redactor, patterns: &[&regex::Re
 }
 
 /// `value` with the default redactions, and its form kept.
-pub(crate) fn redacted(value: &Value, redactor: &Redactor) -> Value {
+pub(crate) fn redacted(value: &Value, redactor: &Redactor<'_>) -> Value {
     Renderer {
         redactor,
         patterns: &[],
@@ -51,7 +51,7 @@ pub(crate) fn redacted(value: &Value, redactor: &Redactor) -> Value {
 }
 
 struct Renderer<'r> {
-    redactor: &'r Redactor,
+    redactor: &'r Redactor<'r>,
     patterns: &'r [&'r regex::Regex],
     uuids: Uuids,
     /// Lay out JSON inside text, and summarise binary data.

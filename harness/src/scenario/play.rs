@@ -1,0 +1,278 @@
+//! Plays one scenario in one era, on a server of its own.
+
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
+
+use futures_util::future::join_all;
+use serde_json::{Value, json};
+
+use super::connection::{self, Connection};
+use super::document::{Sandboxing, Scenario};
+use super::expect::{Checked, FAILED, Failure, SLOW};
+use super::selector::Answer;
+use super::snapshots::Taken;
+use super::stage::Stage;
+use super::step::{Action, Step};
+use crate::finding::Findings;
+use crate::protocol::{self, ListKind, Surface};
+use crate::registry::rule;
+use crate::run::{Launch, Run};
+use crate::session::{Client, Lost, Pending, Reply, Session};
+use crate::snapshot;
+use crate::text::did_you_mean;
+
+rule!(SILENT = "scenario/missing-notification", Error,
+    ["tools/list-changed", "tools/list-changed-legacy", "resources/list-changed",
+     "resources/updated-delivered", "prompts/list-changed"],
+    what: "A notification that a scenario waits for does not come.",
+    why: "Clients cache lists and resources until they are told of a change. Only a scenario \
+          knows which call makes one, so these requirements are judged only where it has a `wait`.",
+    fix: "send the notification, and declare `listChanged` or `subscribe` in the capabilities");
+
+/// What became of one playing.
+#[derive(Default)]
+pub(super) struct Played<'s> {
+    /// Why it stopped early.
+    pub(super) failure: Option<Box<Failure>>,
+    /// The server does not start in the sandbox, which the scenario requires.
+    pub(super) lacks_sandbox: bool,
+    /// What the judge and the session found on the way.
+    pub(super) findings: Findings,
+    pub(super) taken: Vec<Taken<'s>>,
+}
+
+struct Player<'s, 'r> {
+    run: &'r Run,
+    surface: &'r Surface,
+    scenario: &'s Scenario,
+    stage: Stage<'s>,
+    sandboxed: bool,
+    played: Played<'s>,
+}
+
+pub(super) async fn play<'s>(run: &Run, surface: &Surface, scenario: &'s Scenario, stage: Stage<'s>) -> Played<'s> {
+    let sandboxed = scenario.sandbox != Sandboxing::Off && run.sandbox().is_some();
+    let mut player = Player { run, surface, scenario, stage, sandboxed, played: Played::default() };
+    let steps: Vec<&Step> = scenario.steps.iter().filter(|step| step.era.includes(surface.revision)).collect();
+    for life in steps.split(|step| matches!(step.action, Action::Restart)) {
+        let line = life.first().map_or(1, |step| step.line);
+        if let Err(failure) = player.live(life, line).await {
+            player.played.failure = Some(failure);
+            break;
+        }
+    }
+    player.played
+}
+
+impl<'s> Player<'s, '_> {
+    /// The steps between two restarts.
+    async fn live(&mut self, steps: &[&'s Step], line: usize) -> Checked {
+        let session = self.open().await.map_err(|why| lost(line, &why))?;
+        let waits = self.scenario.all_steps().filter_map(|step| match &step.action {
+            Action::Wait { method, .. } => Some(method.as_str()),
+            _ => None,
+        });
+        let mut connection = Connection::new(session, waits.collect::<HashSet<_>>());
+        connection.tune_in(self.run.settings.timeout).await;
+        let mut outcome = Ok(());
+        for step in steps {
+            outcome = self.step(step, &mut connection).await;
+            if outcome.is_err() {
+                break;
+            }
+        }
+        // A last step that waits for nothing must not hide that it killed the server.
+        let unconfirmed = steps.last().filter(|step| outcome.is_ok() && !step.is_answered());
+        if let Some(step) = unconfirmed && !connection.session.fence().await {
+            outcome = Err(lost(step.line, &connection.session.ending().unwrap_or(Lost::TimedOut)));
+        }
+        connection.close().await;
+        outcome
+    }
+
+    async fn open(&mut self) -> Result<Session, Lost> {
+        let fill = |(name, value): &(String, String)| (name.clone(), self.stage.variables.fill_text(value));
+        let launch = Launch {
+            sandboxed: self.sandboxed,
+            env: self.scenario.env.iter().map(fill).collect(),
+            client: self.client(&[]),
+            findings: Some(self.played.findings.clone()),
+            fresh: true,
+            ..Launch::default()
+        };
+        let opened = self.run.open(launch.clone(), self.surface.revision).await;
+        // A failure that was not reported is the sandbox's.
+        if opened.is_ok() || !self.sandboxed || self.played.findings.any(|_| true) {
+            return opened;
+        }
+        if self.scenario.sandbox == Sandboxing::Required {
+            self.played.lacks_sandbox = true;
+            return opened;
+        }
+        self.sandboxed = false;
+        self.run.open(Launch { sandboxed: false, ..launch }, self.surface.revision).await
+    }
+
+    /// A step's own answers replace the scenario's of the same kind.
+    fn client(&self, own: &[(&'static str, Value)]) -> Client {
+        let is_replaced = |method| own.iter().any(|(other, _)| *other == method);
+        let standing = self.scenario.answers.iter().filter(|(method, _)| !is_replaced(*method));
+        let answers = standing.chain(own).map(|(method, result)| (*method, self.stage.variables.fill(result)));
+        connection::client(answers.collect())
+    }
+
+    async fn step(&mut self, step: &'s Step, connection: &mut Connection<'s>) -> Checked {
+        connection.drain();
+        let session = connection.session.clone();
+        let standing = (!step.answers.is_empty()).then(|| session.client());
+        if standing.is_some() {
+            session.set_client(self.client(&step.answers));
+        }
+        let patience = step.expect.within.map_or(self.run.settings.timeout, |(limit, _)| limit);
+        let variables = &self.stage.variables;
+        let replies = match &step.action {
+            Action::RawLine(text) => {
+                session.write_raw(format!("{}\n", variables.fill_text(text)).as_bytes());
+                Vec::new()
+            }
+            Action::RawBytes(bytes) => {
+                session.write_raw(bytes);
+                Vec::new()
+            }
+            Action::Subscribe(uri) => {
+                vec![(step, Ok(Some(connection.subscribe(&variables.fill_text(uri), patience).await)))]
+            }
+            Action::Wait { method, params } => {
+                let reply = match connection.next(method, &variables.fill(params), patience).await {
+                    Err(Lost::TimedOut) => Err(silence(step.line, method, patience, connection)),
+                    other => Ok(Some(other.map_or_else(Reply::Lost, Reply::Result))),
+                };
+                vec![(step, reply)]
+            }
+            _ => {
+                let steps = step.with_inner().filter(|step| step.era.includes(self.surface.revision));
+                let steps: Vec<&Step> = steps.collect();
+                // Collected first, so that all are written before any is awaited.
+                let sent: Vec<_> = steps.iter().map(|step| self.send(step, connection)).collect();
+                steps.into_iter().zip(join_all(sent).await).collect()
+            }
+        };
+        standing.into_iter().for_each(|client| session.set_client(client));
+        for (step, reply) in replies {
+            match reply? {
+                Some(Reply::Result(result)) => self.judge(step, Answer::Result(result))?,
+                Some(Reply::Error(error)) => self.judge(step, Answer::Error(error))?,
+                Some(Reply::Lost(why)) => return Err(lost(step.line, &why)),
+                None => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes the step's message now. The future gives its reply, if it is to have one.
+    fn send(&self, step: &'s Step, connection: &Connection<'s>) -> impl Future<Output = Checked<Option<Reply>>> + use<'s> {
+        let (session, started) = (connection.session.clone(), Instant::now());
+        let fill = |params| self.stage.variables.fill(params);
+        let pending = match &step.action {
+            Action::Request { method, params } => Some(connection.start(method, fill(params))),
+            Action::Notify { method, params } => {
+                let params = Some(fill(params)).filter(|params| *params != json!({}));
+                session.notify(method, params.unwrap_or_default());
+                None
+            }
+            _ => None,
+        };
+        async move {
+            let reply = match (pending, step.cancel, &step.action) {
+                (Some(mut pending), Some(delay), _) => {
+                    if delay.is_zero() || pending.within(delay).await.is_none() {
+                        pending.cancel();
+                    }
+                    return Ok(None);
+                }
+                (Some(pending), None, _) => match step.expect.within {
+                    Some((limit, _)) => finish_within(&session, pending, limit).await,
+                    None => Some(pending.completed().await),
+                },
+                (None, _, Action::List(kind)) => {
+                    let items = session.list(*kind).await;
+                    Some(items.map_or_else(|reply| reply, |items| Reply::Result(json!({kind.field(): items}))))
+                }
+                _ => return Ok(None),
+            };
+            match step.expect.within {
+                Some((limit, line)) if reply.is_none() || started.elapsed() > limit => {
+                    let limit = humantime::format_duration(limit);
+                    Err(Failure::new(&SLOW, line, format!("there was no answer within {limit}")))
+                }
+                _ => Ok(reply),
+            }
+        }
+    }
+
+    fn judge(&mut self, step: &'s Step, answer: Answer) -> Checked {
+        let checked = step.expect.check(&answer, step.line, &self.stage.variables);
+        checked.map_err(|mut failure| {
+            failure.help = self.misspelling(step).filter(|_| answer.failed());
+            failure
+        })?;
+        for capture in &step.captures {
+            self.stage.variables.set(&capture.name, capture.take(&answer)?);
+        }
+        if step.snapshot.is_some() {
+            let failed = answer.failed();
+            let text = self.stage.render(step, answer);
+            self.played.taken.push(Taken { step, revision: self.surface.revision, text, failed });
+        }
+        Ok(())
+    }
+
+    /// Help for a step that names a tool, prompt or resource which the server does not list.
+    fn misspelling(&self, step: &Step) -> Option<String> {
+        let Action::Request { method, params } = &step.action else {
+            return None;
+        };
+        let kind = match method.as_str() {
+            "tools/call" => ListKind::Tools,
+            "prompts/get" => ListKind::Prompts,
+            "resources/read" => ListKind::Resources,
+            _ => return None,
+        };
+        let name = self.stage.variables.fill_text(params[kind.key()].as_str()?);
+        let hint = did_you_mean(&name, self.surface.keys(kind));
+        let is_listed = self.surface.keys(kind).any(|key| key == name);
+        // Resources that fit a template are often not listed.
+        let is_telling = !is_listed && (kind != ListKind::Resources || !hint.is_empty());
+        is_telling.then(|| format!("the server lists no {} {name:?}{hint}", kind.noun()))
+    }
+}
+
+/// The step's limit replaces `--timeout` for the first answer. `None` if none comes in time.
+async fn finish_within(session: &Session, mut pending: Pending, limit: Duration) -> Option<Reply> {
+    let Some(reply) = pending.within(limit).await else {
+        pending.cancel();
+        return None;
+    };
+    let request = pending.request();
+    let interim = reply.result().filter(|result| result["resultType"] == "input_required");
+    Some(match interim.and_then(|interim| session.retry_params(request, interim)) {
+        Some(params) => Box::pin(session.request(protocol::method(request), params)).await,
+        None => reply,
+    })
+}
+
+fn lost(line: usize, why: &Lost) -> Box<Failure> {
+    let mut failure = Failure::new(&FAILED, line, format!("the step got no answer: {why}"));
+    failure.is_consequence = !matches!(why, Lost::TimedOut);
+    failure.help = matches!(why, Lost::TimedOut).then(|| "if the step is meant to be slow, give it `expect: {within: 60s}`".to_owned());
+    failure
+}
+
+fn silence(line: usize, method: &str, patience: Duration, connection: &Connection<'_>) -> Box<Failure> {
+    let patience = humantime::format_duration(patience);
+    let failure = Failure::new(&SILENT, line, format!("no such {method} came within {patience}"));
+    match connection.latest(method) {
+        Some(other) => failure.with("latest", snapshot::without_plumbing(&other["params"]).to_string()),
+        None => failure,
+    }
+}
