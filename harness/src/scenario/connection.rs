@@ -1,7 +1,6 @@
 //! A scenario's session, with what the eras need done before notifications flow.
 
-use std::collections::{HashMap, HashSet, VecDeque};
-use std::sync::Mutex;
+use std::collections::{HashSet, VecDeque};
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -10,7 +9,7 @@ use tokio::time::{Instant, timeout};
 
 use super::matcher::is_subset;
 use crate::protocol::{self, meta};
-use crate::session::{Client, Lost, Pending, Reply, Session};
+use crate::session::{Intent, Lost, Pending, Reply, Session};
 
 const ACKNOWLEDGED: &str = "notifications/subscriptions/acknowledged";
 const PROGRESS: &str = "notifications/progress";
@@ -24,20 +23,6 @@ const LIST_CHANGES: [(&str, &str); 3] = [
 const MAX_BACKLOG: usize = 10_000;
 /// How often a wait looks whether the server still lives.
 const LOOK: Duration = Duration::from_millis(100);
-
-/// A client that gives these answers: for each method in order, and then its last one again.
-pub(super) fn client(answers: Vec<(&'static str, Value)>) -> Client {
-    let mut queues: HashMap<&str, VecDeque<Value>> = HashMap::new();
-    for (method, result) in answers {
-        queues.entry(method).or_default().push_back(result);
-    }
-    let queues = Mutex::new(queues);
-    Client::default().answering(move |method, _| {
-        let mut queues = crate::lock(&queues);
-        let queue = queues.get_mut(method)?;
-        if queue.len() > 1 { queue.pop_front() } else { queue.front().cloned() }
-    })
-}
 
 pub(super) struct Connection<'s> {
     pub(super) session: Session,
@@ -79,7 +64,7 @@ impl<'s> Connection<'s> {
                 members.entry(key).or_insert(value);
             }
         }
-        self.session.send(request, crate::session::Intent::Proper)
+        self.session.send(request, Intent::Proper)
     }
 
     pub(super) async fn subscribe(&mut self, uri: &str, patience: Duration) -> Reply {

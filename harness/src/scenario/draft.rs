@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::answers::KINDS;
 use super::document::Sandboxing;
 use super::step::LISTS;
-use super::variables::{escape, map_strings};
+use super::variables::escape;
 use crate::error::Result;
 use crate::protocol::{ListKind, Revision};
 use crate::secrets::Secrets;
@@ -37,6 +37,15 @@ pub(crate) struct DraftStep {
     entries: Vec<(&'static str, Value)>,
     answers: Vec<(String, Value)>,
     inner: Vec<DraftStep>,
+    captures: Vec<Captured>,
+}
+
+#[derive(Clone, Debug)]
+struct Captured {
+    name: String,
+    source: Value,
+    /// What it was when the draft was made.
+    value: Value,
 }
 
 impl DraftStep {
@@ -45,6 +54,7 @@ impl DraftStep {
             entries: vec![(kind, target.into())],
             answers: Vec::new(),
             inner: Vec::new(),
+captures: Vec::new(),
         }
     }
 
@@ -64,12 +74,7 @@ impl DraftStep {
     pub(crate) fn request(method: &str, params: &Value) -> Self {
         let params = without_plumbing(params);
         let arguments = &params["arguments"];
-        let is_object = |of: fn(&Value) -> bool| {
-            params.get("arguments").is_none()
-                || arguments
-                    .as_object()
-                    .is_some_and(|members| members.values().all(of))
-        };
+        let is_texts = |members: &serde_json::Map<_, _>| members.values().all(Value::is_string);
         if let Some(list) = ListKind::ALL
             .iter()
             .position(|kind| kind.method() == method)
@@ -77,10 +82,10 @@ impl DraftStep {
             return Self::new("list", LISTS[list]);
         }
         match (method, params["name"].as_str(), params["uri"].as_str()) {
-            ("tools/call", Some(name), _) if is_object(|_| true) => {
+            ("tools/call", Some(name), _) if arguments.is_object() => {
                 Self::new("call", name).with(arguments)
             }
-            ("prompts/get", Some(name), _) if is_object(Value::is_string) => {
+            ("prompts/get", Some(name), _) if arguments.as_object().is_some_and(is_texts) => {
                 Self::new("prompt", name).with(arguments)
             }
             ("resources/read", _, Some(uri)) => Self::new("read", uri),
@@ -120,6 +125,13 @@ impl DraftStep {
         self
     }
 
+    /// Captures `source`, a path or `{"regex": ..}`, as `name`. In later steps, an argument that
+    /// equals `value` is written as that variable.
+    pub(crate) fn capturing(mut self, name: &str, source: Value, value: Value) -> Self {
+        self.captures.push(Captured { name: name.to_owned(), source, value });
+        self
+    }
+
     /// Cancels the request as soon as it is sent, so the step may have no `expect`.
     pub(crate) fn cancelled(self) -> Self {
         self.and("cancel", true)
@@ -142,11 +154,16 @@ impl DraftStep {
         self.and("snapshot", true)
     }
 
-    fn write(&self, out: &mut String, indent: usize, secrets: &Secrets) {
+    fn write(&self, out: &mut String, indent: usize, secrets: &Secrets, earlier: &[&Captured]) {
         let start = out.len();
         if self.inner.is_empty() {
             for (key, value) in &self.entries {
-                yaml::entry(out, indent + 2, key, &literal(value, secrets));
+                let earlier = if *key == "with" { earlier } else { &[] };
+                yaml::entry(out, indent + 2, key, &template(value, secrets, earlier));
+            }
+            if !self.captures.is_empty() {
+                let sources = self.captures.iter().map(|one| (one.name.as_str(), one.source.clone()));
+                yaml::entry(out, indent + 2, "capture", &sources.collect());
             }
         } else {
             let _ = writeln!(out, "{:indent$}  parallel:", "");
@@ -155,7 +172,7 @@ impl DraftStep {
                     answers: Vec::new(),
                     ..step.clone()
                 };
-                step.write(out, indent + 4, secrets);
+                step.write(out, indent + 4, secrets, earlier);
             }
         }
         let inner = self.inner.iter().flat_map(|step| &step.answers);
@@ -182,8 +199,10 @@ impl Draft {
         };
         write_answers(&mut out, 0, self.answers.iter(), secrets);
         out += "steps:\n";
+        let mut earlier = Vec::new();
         for step in &self.steps {
-            step.write(&mut out, 2, secrets);
+            step.write(&mut out, 2, secrets, &earlier);
+            earlier.extend(&step.captures);
         }
         out
     }
@@ -226,7 +245,7 @@ fn write_answers<'a>(
         script.insert(key.to_owned(), value);
     }
     if !script.is_empty() {
-        yaml::entry(out, indent, "answers", &literal(&script.into(), secrets));
+        yaml::entry(out, indent, "answers", &template(&script.into(), secrets, &[]));
     }
 }
 
@@ -236,12 +255,22 @@ fn without_plumbing(params: &Value) -> Value {
     json!(params)
 }
 
-fn literal(value: &Value, secrets: &Secrets) -> Value {
+/// `value` as a scenario must spell it.
+fn template(value: &Value, secrets: &Secrets, captured: &[&Captured]) -> Value {
     static MASKED: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"\[secret ([A-Za-z_][A-Za-z0-9_]*)\]").expect("a valid pattern")
     });
-    map_strings(value, &|text| match secrets.mask(text) {
-        masked if masked == text => escape(text).into(),
-        masked => MASKED.replace_all(&escape(&masked), "{{env.$1}}").into(),
-    })
+    if let Some(variable) = captured.iter().rfind(|variable| variable.value == *value) {
+        return ["{{", &variable.name, "}}"].concat().into();
+    }
+    let inner = |value| template(value, secrets, captured);
+    match value {
+        Value::String(text) => match secrets.mask(text) {
+            masked if masked == *text => escape(text).into(),
+            masked => MASKED.replace_all(&escape(&masked), "{{env.$1}}").into(),
+        },
+        Value::Array(items) => items.iter().map(inner).collect(),
+        Value::Object(members) => members.iter().map(|(key, value)| (secrets.mask(key), inner(value))).collect(),
+        other => other.clone(),
+    }
 }

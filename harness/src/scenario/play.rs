@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
-use super::connection::{self, Connection};
+use super::answers::Script;
+use super::connection::Connection;
 use super::document::{Sandboxing, Scenario};
 use super::expect::{Checked, FAILED, Failure, SLOW};
 use super::selector::Answer;
@@ -17,7 +18,7 @@ use crate::finding::Findings;
 use crate::protocol::{self, ListKind, Surface};
 use crate::registry::rule;
 use crate::run::{Launch, Run};
-use crate::session::{Client, Lost, Pending, Reply, Session};
+use crate::session::{Lost, Pending, Reply, Session};
 use crate::snapshot;
 use crate::text::did_you_mean;
 
@@ -47,12 +48,16 @@ struct Player<'s, 'r> {
     scenario: &'s Scenario,
     stage: Stage<'s>,
     sandboxed: bool,
+    scenario_script: Script,
+    step_script: Script,
     played: Played<'s>,
 }
 
 pub(super) async fn play<'s>(run: &Run, surface: &Surface, scenario: &'s Scenario, stage: Stage<'s>) -> Played<'s> {
     let sandboxed = scenario.sandbox != Sandboxing::Off && run.sandbox().is_some();
-    let mut player = Player { run, surface, scenario, stage, sandboxed, played: Played::default() };
+    let (scenario_script, step_script) = (Script::default(), Script::default());
+    scenario_script.load(&scenario.answers, &stage.variables);
+    let mut player = Player { run, surface, scenario, stage, sandboxed, scenario_script, step_script, played: Played::default() };
     let steps: Vec<&Step> = scenario.steps.iter().filter(|step| step.era.includes(surface.revision)).collect();
     for life in steps.split(|step| matches!(step.action, Action::Restart)) {
         let line = life.first().map_or(1, |step| step.line);
@@ -95,7 +100,7 @@ impl<'s> Player<'s, '_> {
         let launch = Launch {
             sandboxed: self.sandboxed,
             env: self.scenario.env.iter().map(fill).collect(),
-            client: self.client(&[]),
+            client: self.step_script.client(&self.scenario_script),
             findings: Some(self.played.findings.clone()),
             fresh: true,
             ..Launch::default()
@@ -113,21 +118,10 @@ impl<'s> Player<'s, '_> {
         self.run.open(Launch { sandboxed: false, ..launch }, self.surface.revision).await
     }
 
-    /// A step's own answers replace the scenario's of the same kind.
-    fn client(&self, own: &[(&'static str, Value)]) -> Client {
-        let is_replaced = |method| own.iter().any(|(other, _)| *other == method);
-        let standing = self.scenario.answers.iter().filter(|(method, _)| !is_replaced(*method));
-        let answers = standing.chain(own).map(|(method, result)| (*method, self.stage.variables.fill(result)));
-        connection::client(answers.collect())
-    }
-
     async fn step(&mut self, step: &'s Step, connection: &mut Connection<'s>) -> Checked {
         connection.drain();
         let session = connection.session.clone();
-        let standing = (!step.answers.is_empty()).then(|| session.client());
-        if standing.is_some() {
-            session.set_client(self.client(&step.answers));
-        }
+        self.step_script.load(&step.answers, &self.stage.variables);
         let patience = step.expect.within.map_or(self.run.settings.timeout, |(limit, _)| limit);
         let variables = &self.stage.variables;
         let replies = match &step.action {
@@ -157,7 +151,6 @@ impl<'s> Player<'s, '_> {
                 steps.into_iter().zip(join_all(sent).await).collect()
             }
         };
-        standing.into_iter().for_each(|client| session.set_client(client));
         for (step, reply) in replies {
             match reply? {
                 Some(Reply::Result(result)) => self.judge(step, Answer::Result(result))?,

@@ -202,6 +202,15 @@ fn a_draft_holds_no_secret_and_overwrites_nothing() {
     assert_eq!(std::fs::read_to_string(first).unwrap(), text);
 }
 
+#[test]
+fn a_draft_passes_a_captured_value_on() {
+    let call = DraftStep::request("tools/call", &json!({"name": "t", "arguments": {"ids": [7]}}));
+    let steps = vec![call.clone().capturing("id", json!("json.id"), json!(7)), call];
+    let text = Draft { steps, ..Draft::default() }.to_yaml(&Secrets::default());
+    assert_eq!(text.matches("{{id}}").count(), 1, "{text}");
+    assert_eq!(sent(&read("a.yaml", &text).unwrap())["arguments"], json!({"ids": [7]}));
+}
+
 fn awkward_text() -> impl Strategy<Value = String> {
     let pieces = ["{", "}", "{{tmp}}", "\n", "\n", " ", "\t", "\r", ": ", "#", "-", "---", "a", "a", "no", "1.10", "\"", "'", "\\", "\0", "\u{85}", "\u{feff}", "\u{e0041}", "“", "”", "<<", "é"];
     prop_oneof![
