@@ -1,18 +1,19 @@
 //! `mcp-check review`: accept or reject pending snapshots, with no need for cargo.
 
 use std::fs;
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anstyle::{AnsiColor, Style};
 
+use super::console::print;
+use crate::config::Config;
 use crate::contract::{self, Contract};
 use crate::error::{Context, Result};
 use crate::snapshot::{self, Snapshot};
 use crate::text::{counted, visible};
 
 #[derive(clap::Args)]
-pub(super) struct Args {
+pub(crate) struct Args {
     /// Only the snapshots whose file name holds this text
     filter: Option<String>,
     /// Accept them all without asking
@@ -24,6 +25,9 @@ pub(super) struct Args {
     /// The folder of the snapshots [default: snapshots]
     #[arg(long, value_name = "DIR")]
     snapshots: Option<PathBuf>,
+    /// The config file [default: mcp-check.toml, if there is one]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,15 +39,23 @@ enum Decision {
 }
 
 /// Exits 1 if a snapshot is left pending.
-pub(super) fn run(args: Args) -> Result<u8> {
+pub(crate) async fn run(args: Args) -> Result<u8> {
     let folder = match args.snapshots {
         Some(folder) => folder,
-        None => CONFIGURED_FOLDER,
+        None => Config::load(args.config.as_deref())?.settings().snapshots,
     };
     let mut paths = snapshot::awaiting_review(&folder)?;
     let filter = args.filter.unwrap_or_default();
-    paths.retain(|path| path.file_name().unwrap_or_default().to_string_lossy().contains(&filter));
-    let standing = args.accept.then_some(Decision::Accept).or(args.reject.then_some(Decision::Reject));
+    paths.retain(|path| {
+        path.file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .contains(&filter)
+    });
+    let standing = args
+        .accept
+        .then_some(Decision::Accept)
+        .or(args.reject.then_some(Decision::Reject));
     let (mut accepted, mut rejected) = (0, 0);
     for (index, path) in paths.iter().enumerate() {
         let pending = snapshot::pending_path(path);
@@ -54,7 +66,7 @@ pub(super) fn run(args: Args) -> Result<u8> {
             Some(decision) => decision,
             None => {
                 let place = format!("{} of {}", index + 1, paths.len());
-                ask(&describe(path, &new, &place)).context("cannot ask for a decision")?
+                ask(&describe(path, &new, &place)).await?
             }
         };
         let settled = match decision {
@@ -68,9 +80,12 @@ pub(super) fn run(args: Args) -> Result<u8> {
     let left = paths.len() - accepted - rejected;
     let summary = match paths.len() {
         0 => format!("no snapshot in {} waits for review", folder.display()),
-        all => format!("{}: {accepted} accepted, {rejected} rejected, {left} still pending", counted(all, "snapshot")),
+        all => format!(
+            "{}: {accepted} accepted, {rejected} rejected, {left} still pending",
+            counted(all, "snapshot")
+        ),
     };
-    writeln!(io::stdout(), "{summary}").context("cannot write the summary")?;
+    print(&format!("{summary}\n"))?;
     Ok(u8::from(left > 0))
 }
 
@@ -80,7 +95,10 @@ fn describe(path: &Path, new: &Snapshot, place: &str) -> String {
     let state = if path.exists() { "changed" } else { "new" };
     let old = old.unwrap_or_default().text;
     let bold = Style::new().bold();
-    let mut page = format!("{bold}{}{bold:#} ({state}, {place})\n", visible(&path.display().to_string()));
+    let mut page = format!(
+        "{bold}{}{bold:#} ({state}, {place})\n",
+        visible(&path.display().to_string())
+    );
     for line in [&new.source, &new.description, &new.expression] {
         if !line.is_empty() {
             page += &format!("  {}\n", visible(line));
@@ -107,23 +125,24 @@ pub(super) fn coloured(diff: &str, indent: &str) -> String {
     diff.lines().map(line).collect()
 }
 
-fn ask(page: &str) -> io::Result<Decision> {
-    let mut out = anstream::stdout();
-    writeln!(out, "{page}")?;
+async fn ask(page: &str) -> Result<Decision> {
+    print(&format!("{page}\n"))?;
     loop {
-        write!(out, "[a]ccept, [r]eject, [s]kip or [q]uit? ")?;
-        out.flush()?;
-        let mut answer = String::new();
-        let ended = io::stdin().read_line(&mut answer)? == 0;
-        let decision = match answer.trim().to_lowercase().as_str() {
-            _ if ended => Decision::Quit,
-            "a" | "accept" => Decision::Accept,
-            "r" | "reject" => Decision::Reject,
-            "s" | "skip" => Decision::Skip,
-            "q" | "quit" => Decision::Quit,
-            _ => continue,
+        print("[a]ccept, [r]eject, [s]kip or [q]uit? ")?;
+        // On another thread, so that Ctrl-C is noticed.
+        let line = tokio::task::spawn_blocking(|| std::io::stdin().lines().next()).await;
+        let answer = line
+            .ok()
+            .flatten()
+            .transpose()
+            .context("cannot read the answer")?;
+        let decision = match answer.map(|answer| answer.trim().to_lowercase()).as_deref() {
+            Some("a" | "accept") => Decision::Accept,
+            Some("r" | "reject") => Decision::Reject,
+            Some("s" | "skip") => Decision::Skip,
+            Some("q" | "quit") | None => Decision::Quit,
+            Some(_) => continue,
         };
-        writeln!(out)?;
-        return Ok(decision);
+        return print("\n").map(|()| decision);
     }
 }

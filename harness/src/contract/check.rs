@@ -4,14 +4,16 @@ use std::path::{Path, PathBuf};
 
 use super::{Change, Contract, Impact, changes, server_name};
 use crate::error::{Error, Result};
-use crate::finding::Finding;
+use crate::finding::{Finding, Severity};
+use crate::protocol::ListKind;
 use crate::registry::rule;
 use crate::run::{Run, Survey};
 use crate::snapshot::{self, Proposal, Redactor, Snapshot, Store};
 use crate::text::counted;
 
 const NAME: &str = "contract";
-const ACCEPT: &str = "if this is meant, accept it with `mcp-check review`, or run again with --update";
+const ACCEPT: &str =
+    "if this is meant, accept it with `mcp-check review`, or run again with --update";
 
 rule!(BREAKING = "contract/breaking-change", Error, [],
     what: "The server differs from its accepted contract in a way that can make clients fail.",
@@ -29,14 +31,28 @@ rule!(ADDITIVE = "contract/additive-change", Error, [],
 
 /// The contract that the server has now.
 pub(crate) fn current(run: &Run, survey: &Survey) -> Contract {
-    Contract::of(server_name(survey), survey.eras(), &Redactor::new(&run.secrets, ""))
+    Contract::of(
+        server_name(survey),
+        survey.eras(),
+        &Redactor::new(&run.secrets, ""),
+    )
+}
+
+/// Whether a list ended in a crash or an error, so that its items would seem to be removed.
+pub(crate) fn listing_failed(run: &Run) -> bool {
+    run.findings.any(|finding| {
+        let is_about_a_list = ListKind::of_method(&finding.subject).is_some();
+        let ends_it = matches!(finding.area(), "process" | "capability" | "pagination");
+        is_about_a_list && ends_it && finding.severity == Severity::Error
+    })
 }
 
 /// Reads a contract from its snapshot, or from bare JSON.
 pub(crate) fn read(path: &Path) -> Result<Contract> {
     let contents = crate::files::read_text(path)?;
     let text = Snapshot::parse(&contents).map_or(contents, |snapshot| snapshot.text);
-    Contract::parse(&text).map_err(|why| Error::new(format!("{} is not a contract: {why}", path.display())))
+    Contract::parse(&text)
+        .map_err(|why| Error::new(format!("{} is not a contract: {why}", path.display())))
 }
 
 /// Writes the server's contract if it has none, and gives the new file.
@@ -55,10 +71,17 @@ pub(crate) fn check(run: &Run, survey: &Survey) -> Result<()> {
     let Some(path) = find(run, &store)?.filter(|_| survey.main().is_some()) else {
         return Ok(());
     };
+    if listing_failed(run) {
+        run.skip(NAME, "the server did not list all that it offers");
+        return Ok(());
+    }
     let (mut accepted, now) = (read(&path)?, current(run, survey));
     let is_partial = run.settings.revision.is_some();
     if is_partial && !accepted.narrow_to(&now) {
-        run.skip(NAME, "it was taken in other revisions than --revision names");
+        run.skip(
+            NAME,
+            "it was taken in other revisions than --revision names",
+        );
         return Ok(());
     }
     let changes = changes(&accepted, &now);
@@ -73,13 +96,21 @@ pub(crate) fn check(run: &Run, survey: &Survey) -> Result<()> {
         return Ok(());
     }
     run.checked(NAME, format!("{count} since {}", path.display()));
-    let help = proposal.map_or("if this is meant, accept it in a run without --revision", Proposal::help);
-    run.findings.extend(changes.into_iter().map(|change| finding(change).help(help)));
+    let help = proposal.map_or(
+        "if this is meant, accept it in a run without --revision",
+        Proposal::help,
+    );
+    run.findings
+        .extend(changes.into_iter().map(|change| finding(change).help(help)));
     Ok(())
 }
 
 fn store(run: &Run, survey: &Survey) -> Result<Store> {
-    Store::new(&run.settings.snapshots, server_name(survey), run.settings.update)
+    Store::new(
+        &run.settings.snapshots,
+        server_name(survey),
+        run.settings.update,
+    )
 }
 
 /// The contract under the server's name or, so that a new name is no way out of it, the one
@@ -93,7 +124,9 @@ fn find(run: &Run, store: &Store) -> Result<Option<PathBuf>> {
     let mut paths = store.accepted()?.into_iter().map(|(path, _)| path);
     Ok(paths.find(|path| {
         let is_contract = path.to_string_lossy().ends_with(&format!("__{NAME}.snap"));
-        is_contract && Snapshot::read(path).is_ok_and(|found| found.is_some_and(|found| found.description == mark))
+        is_contract
+            && Snapshot::read(path)
+                .is_ok_and(|found| found.is_some_and(|found| found.description == mark))
     }))
 }
 
@@ -104,7 +137,11 @@ fn description(run: &Run) -> String {
 }
 
 fn as_snapshot(run: &Run, contract: &Contract) -> Snapshot {
-    Snapshot { description: description(run), text: contract.text(), ..Snapshot::default() }
+    Snapshot {
+        description: description(run),
+        text: contract.text(),
+        ..Snapshot::default()
+    }
 }
 
 fn finding(change: Change) -> Finding {
@@ -116,5 +153,8 @@ fn finding(change: Change) -> Finding {
     let diff = change.diff.unwrap_or_default();
     // A baseline that holds one rewording must not hide the next.
     let cause = snapshot::digest(format!("{}{diff}", change.sentence).as_bytes(), 8);
-    rule.finding(change.sentence).subject(change.subject).cause(cause).evidence(diff)
+    rule.finding(change.sentence)
+        .subject(change.subject)
+        .cause(cause)
+        .evidence(diff)
 }

@@ -140,7 +140,12 @@ fn item(kind: ListKind, old: Option<&Value>, new: Option<&Value>, changes: &mut 
             (ListKind::Tools, "annotations") => annotations(old, new, changes),
             (ListKind::Tools, "execution") => execution(old, new, changes),
             (ListKind::Prompts, "arguments") => {
-                schema::compare(Side::Input, &arguments_as_schema(old), &arguments_as_schema(new), changes);
+                schema::compare(
+                    Side::Input,
+                    &arguments_as_schema(old),
+                    &arguments_as_schema(new),
+                    changes,
+                );
             }
             (_, "mimeType") if !old.is_null() => {
                 let (old, new) = (brief(old), brief(new));

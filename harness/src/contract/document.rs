@@ -93,7 +93,8 @@ impl Contract {
 
     /// Leaves only the revisions of `other`, and tells whether any is left.
     pub(super) fn narrow_to(&mut self, other: &Self) -> bool {
-        self.revisions.retain(|revision| other.revisions.contains(revision));
+        self.revisions
+            .retain(|revision| other.revisions.contains(revision));
         !self.revisions.is_empty()
     }
 

@@ -27,7 +27,10 @@ fn contract(eras: &[Surface]) -> Contract {
 }
 
 fn impacts(old: &[Surface], new: &[Surface]) -> Vec<Impact> {
-    changes(&contract(old), &contract(new)).iter().map(|change| change.impact).collect()
+    changes(&contract(old), &contract(new))
+        .iter()
+        .map(|change| change.impact)
+        .collect()
 }
 
 /// The impacts when the member `x` of this schema of a tool changes.
@@ -46,18 +49,51 @@ fn narrower_breaks_an_input_and_wider_an_output() {
     for (wide, narrow) in [
         (json!({"type": "number"}), json!({"type": "integer"})),
         (json!({}), json!({"type": "string"})),
-        (json!({"type": ["string", "null"]}), json!({"$ref": "#/$defs/text"})),
-        (json!({"anyOf": [{"type": "string"}, {"type": "null"}]}), json!({"type": "string"})),
-        (json!({"type": "string"}), json!({"type": "string", "enum": ["a"]})),
+        (
+            json!({"type": ["string", "null"]}),
+            json!({"$ref": "#/$defs/text"}),
+        ),
+        (
+            json!({"anyOf": [{"type": "string"}, {"type": "null"}]}),
+            json!({"type": "string"}),
+        ),
+        (
+            json!({"type": "string"}),
+            json!({"type": "string", "enum": ["a"]}),
+        ),
         (json!({"enum": ["a", "b"]}), json!({"const": "a"})),
-        (json!({"oneOf": [{"const": 1}, {"const": 2}, {"const": 3}]}), json!({"enum": [3, 1]})),
-        (json!({"type": "string", "maxLength": 9}), json!({"type": "string", "maxLength": 8})),
-        (json!({"type": "number", "minimum": 0}), json!({"type": "number", "minimum": 0.5})),
-        (json!({"type": "string"}), json!({"type": "string", "pattern": "^a"})),
-        (json!({"type": "array"}), json!({"type": "array", "items": {"type": "string"}})),
-        (json!({"properties": {"a": {}}}), json!({"properties": {"a": {}}, "required": ["a"]})),
-        (json!({"oneOf": [kind("a"), kind("b")]}), json!({"oneOf": [kind("b")]})),
-        (json!({"$ref": "#/$defs/tree"}), json!({"$ref": "#/$defs/tree", "maxItems": 1})),
+        (
+            json!({"oneOf": [{"const": 1}, {"const": 2}, {"const": 3}]}),
+            json!({"enum": [3, 1]}),
+        ),
+        (
+            json!({"type": "string", "maxLength": 9}),
+            json!({"type": "string", "maxLength": 8}),
+        ),
+        (
+            json!({"type": "number", "minimum": 0}),
+            json!({"type": "number", "minimum": 0.5}),
+        ),
+        (
+            json!({"type": "string"}),
+            json!({"type": "string", "pattern": "^a"}),
+        ),
+        (
+            json!({"type": "array"}),
+            json!({"type": "array", "items": {"type": "string"}}),
+        ),
+        (
+            json!({"properties": {"a": {}}}),
+            json!({"properties": {"a": {}}, "required": ["a"]}),
+        ),
+        (
+            json!({"oneOf": [kind("a"), kind("b")]}),
+            json!({"oneOf": [kind("b")]}),
+        ),
+        (
+            json!({"$ref": "#/$defs/tree"}),
+            json!({"$ref": "#/$defs/tree", "maxItems": 1}),
+        ),
     ] {
         for (key, old, new, impact) in [
             ("inputSchema", &wide, &narrow, Breaking),
@@ -73,20 +109,39 @@ fn narrower_breaks_an_input_and_wider_an_output() {
 #[test]
 fn another_spelling_breaks_nothing_but_is_reviewed() {
     for (old, new) in [
-        (json!({"type": "string"}), json!({"allOf": [{"$ref": "#/$defs/text"}]})),
-        (json!({"type": ["null", "string"]}), json!({"anyOf": [{"type": "string"}, {"type": "null"}]})),
-        (json!({"enum": ["a", "b"]}), json!({"type": "string", "oneOf": [{"const": "b"}, {"const": "a"}]})),
-        (json!({"type": "string"}), json!({"type": "string", "minLength": 0})),
+        (
+            json!({"type": "string"}),
+            json!({"allOf": [{"$ref": "#/$defs/text"}]}),
+        ),
+        (
+            json!({"type": ["null", "string"]}),
+            json!({"anyOf": [{"type": "string"}, {"type": "null"}]}),
+        ),
+        (
+            json!({"enum": ["a", "b"]}),
+            json!({"type": "string", "oneOf": [{"const": "b"}, {"const": "a"}]}),
+        ),
+        (
+            json!({"type": "string"}),
+            json!({"type": "string", "minLength": 0}),
+        ),
         (json!({"description": "a"}), json!({"description": "b"})),
         (json!({"default": 1}), json!({"default": 2})),
     ] {
-        assert_eq!(of_member("inputSchema", &old, &new), [Behavioural], "{old} to {new}");
+        assert_eq!(
+            of_member("inputSchema", &old, &new),
+            [Behavioural],
+            "{old} to {new}"
+        );
     }
 }
 
 #[test]
 fn members_come_and_go() {
-    let (none, optional) = (json!({"type": "object"}), json!({"type": "object", "properties": {"a": {}}}));
+    let (none, optional) = (
+        json!({"type": "object"}),
+        json!({"type": "object", "properties": {"a": {}}}),
+    );
     let required = json!({"type": "object", "properties": {"a": {}}, "required": ["a"]});
     assert_eq!(of_member("inputSchema", &none, &optional), [Additive]);
     assert_eq!(of_member("inputSchema", &none, &required), [Breaking]);
@@ -99,36 +154,65 @@ fn members_come_and_go() {
 fn tangled_schemas_end() {
     let tangled = |last: &str| {
         let next = |level: usize| json!({"$ref": format!("#/$defs/{}", level + 1)});
-        let mut definitions: Value = (0..60).map(|level| (level.to_string(), json!({"anyOf": [next(level), next(level)]}))).collect();
+        let mut definitions: Value = (0..60)
+            .map(|level| {
+                (
+                    level.to_string(),
+                    json!({"anyOf": [next(level), next(level)]}),
+                )
+            })
+            .collect();
         definitions["60"] = json!({"type": last});
         let schema = json!({"properties": {"a": next(0), "b": {"$ref": "#/properties/b"}}, "$defs": definitions});
-        [surface(Revision::MODERN, json!({"name": "t", "inputSchema": schema}))]
+        [surface(
+            Revision::MODERN,
+            json!({"name": "t", "inputSchema": schema}),
+        )]
     };
-    assert_eq!(impacts(&tangled("string"), &tangled("number")), [Behavioural]);
+    assert_eq!(
+        impacts(&tangled("string"), &tangled("number")),
+        [Behavioural]
+    );
 }
 
 #[test]
 fn each_era_is_compared() {
-    let era = |revision, description| surface(revision, json!({"name": "t", "description": description}));
-    let both = [era(Revision::MODERN, "a"), era(Revision::LATEST_LEGACY, "a")];
+    let era =
+        |revision, description| surface(revision, json!({"name": "t", "description": description}));
+    let both = [
+        era(Revision::MODERN, "a"),
+        era(Revision::LATEST_LEGACY, "a"),
+    ];
     assert_eq!(impacts(&both, &both), []);
     assert_eq!(impacts(&both, &both[..1]), [Breaking]);
     assert_eq!(impacts(&both[1..], &both), [Additive]);
-    assert_eq!(impacts(&both, &[both[0].clone(), era(Revision::LATEST_LEGACY, "b")]), [Behavioural]);
+    assert_eq!(
+        impacts(&both, &[both[0].clone(), era(Revision::LATEST_LEGACY, "b")]),
+        [Behavioural]
+    );
 }
 
 #[test]
 fn data_and_switches_that_are_off_are_no_part_of_it() {
     let mut old = surface(Revision::MODERN, json!({"name": "t"}));
-    old.templates.push(json!({"uriTemplate": "notes://notes/{title}"}));
-    old.resources.push(json!({"uri": "notes://help", "size": 1}));
+    old.templates
+        .push(json!({"uriTemplate": "notes://notes/{title}"}));
+    old.resources
+        .push(json!({"uri": "notes://help", "size": 1}));
     let mut new = old.clone();
-    new.resources = vec![json!({"uri": "notes://notes/a"}), json!({"uri": "notes://help", "size": 2})];
+    new.resources = vec![
+        json!({"uri": "notes://notes/a"}),
+        json!({"uri": "notes://help", "size": 2}),
+    ];
     new.capabilities = json!({"tools": {"listChanged": false}, "experimental": {}});
     assert_eq!(impacts(&[old], &[new]), []);
 }
 
 #[test]
 fn a_later_format_is_refused_by_name() {
-    assert!(Contract::parse(r#"{"format": 2}"#).unwrap_err().contains("later mcp-check"));
+    assert!(
+        Contract::parse(r#"{"format": 2}"#)
+            .unwrap_err()
+            .contains("later mcp-check")
+    );
 }

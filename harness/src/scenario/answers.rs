@@ -29,20 +29,28 @@ impl Script {
         let mut queues = lock(&self.0);
         queues.clear();
         for (method, result) in answers {
-            queues.entry(method).or_default().push_back(variables.fill(result));
+            queues
+                .entry(method)
+                .or_default()
+                .push_back(variables.fill(result));
         }
     }
 
     fn next(&self, method: &str) -> Option<Value> {
         let mut queues = lock(&self.0);
         let queue = queues.get_mut(method)?;
-        if queue.len() > 1 { queue.pop_front() } else { queue.front().cloned() }
+        if queue.len() > 1 {
+            queue.pop_front()
+        } else {
+            queue.front().cloned()
+        }
     }
 
     /// A client that answers from this script and, where it is silent, from `fallback`.
     pub(super) fn client(&self, fallback: &Self) -> Client {
         let (first, second) = (self.clone(), fallback.clone());
-        Client::default().answering(move |method, _| first.next(method).or_else(|| second.next(method)))
+        Client::default()
+            .answering(move |method, _| first.next(method).or_else(|| second.next(method)))
     }
 }
 
@@ -57,7 +65,10 @@ pub(super) fn parse(node: Option<&Node>, scope: &Scope) -> Parsed<Answers> {
             continue;
         };
         let each = |read: fn(&Node, &Scope) -> Parsed<Value>| {
-            items.iter().map(|item| read(item, scope)).collect::<Parsed<Vec<_>>>()
+            items
+                .iter()
+                .map(|item| read(item, scope))
+                .collect::<Parsed<Vec<_>>>()
         };
         let results = match key {
             "elicitation" => each(elicitation)?,

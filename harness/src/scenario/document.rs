@@ -74,8 +74,13 @@ impl Source {
 
     /// The path as snapshots hold it: from the project's folder, and alike on every system.
     pub(super) fn name_under(&self, root: &Path) -> String {
-        let [path, root] = [&self.path, &root.join(".")].map(|path| std::path::absolute(path).unwrap_or_default());
-        let name = path.strip_prefix(root).unwrap_or(&self.path).display().to_string();
+        let [path, root] =
+            [&self.path, &root.join(".")].map(|path| std::path::absolute(path).unwrap_or_default());
+        let name = path
+            .strip_prefix(root)
+            .unwrap_or(&self.path)
+            .display()
+            .to_string();
         name.replace(std::path::MAIN_SEPARATOR, "/")
     }
 
@@ -186,7 +191,13 @@ impl Scenario {
     }
 
     /// A finding at one of its lines, which heads the evidence.
-    pub(super) fn finding(&self, rule: &Rule, line: usize, message: &str, evidence: &str) -> Finding {
+    pub(super) fn finding(
+        &self,
+        rule: &Rule,
+        line: usize,
+        message: &str,
+        evidence: &str,
+    ) -> Finding {
         let (file, quote) = (self.source.name(), self.source.quote(line));
         // The line's text, as its number changes with every edit above it.
         let text = quote.split_once('|').unwrap_or_default().1.trim();

@@ -54,7 +54,7 @@ impl DraftStep {
             entries: vec![(kind, target.into())],
             answers: Vec::new(),
             inner: Vec::new(),
-captures: Vec::new(),
+            captures: Vec::new(),
         }
     }
 
@@ -128,7 +128,11 @@ captures: Vec::new(),
     /// Captures `source`, a path or `{"regex": ..}`, as `name`. In later steps, an argument that
     /// equals `value` is written as that variable.
     pub(crate) fn capturing(mut self, name: &str, source: Value, value: Value) -> Self {
-        self.captures.push(Captured { name: name.to_owned(), source, value });
+        self.captures.push(Captured {
+            name: name.to_owned(),
+            source,
+            value,
+        });
         self
     }
 
@@ -162,7 +166,10 @@ captures: Vec::new(),
                 yaml::entry(out, indent + 2, key, &template(value, secrets, earlier));
             }
             if !self.captures.is_empty() {
-                let sources = self.captures.iter().map(|one| (one.name.as_str(), one.source.clone()));
+                let sources = self
+                    .captures
+                    .iter()
+                    .map(|one| (one.name.as_str(), one.source.clone()));
                 yaml::entry(out, indent + 2, "capture", &sources.collect());
             }
         } else {
@@ -245,7 +252,12 @@ fn write_answers<'a>(
         script.insert(key.to_owned(), value);
     }
     if !script.is_empty() {
-        yaml::entry(out, indent, "answers", &template(&script.into(), secrets, &[]));
+        yaml::entry(
+            out,
+            indent,
+            "answers",
+            &template(&script.into(), secrets, &[]),
+        );
     }
 }
 
@@ -270,7 +282,10 @@ fn template(value: &Value, secrets: &Secrets, captured: &[&Captured]) -> Value {
             masked => MASKED.replace_all(&escape(&masked), "{{env.$1}}").into(),
         },
         Value::Array(items) => items.iter().map(inner).collect(),
-        Value::Object(members) => members.iter().map(|(key, value)| (secrets.mask(key), inner(value))).collect(),
+        Value::Object(members) => members
+            .iter()
+            .map(|(key, value)| (secrets.mask(key), inner(value)))
+            .collect(),
         other => other.clone(),
     }
 }

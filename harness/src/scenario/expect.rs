@@ -54,7 +54,7 @@ impl Failure {
             details: Vec::new(),
             diff: None,
             help: None,
-is_consequence: false,
+            is_consequence: false,
         })
     }
 

@@ -26,7 +26,7 @@ pub(crate) use document::Sandboxing;
 pub(crate) use draft::{Draft, DraftStep};
 pub(crate) use schedule::run;
 pub(crate) use starter::write_first;
-pub(crate) use suite::{FOLDER, Suite, load};
+pub(crate) use suite::{FOLDER, load, write_demo};
 
 /// The JSON Schema of a scenario file, for editors.
 const SCHEMA: &str = include_str!("../../scenario.schema.json");

@@ -253,7 +253,10 @@ pub(super) fn documents(source: &str, json: bool) -> Parsed<Vec<Node>> {
                         Shape::Quoted(value.into_owned())
                     }
                     _ if value.starts_with(['“', '‘']) => {
-                        return Err(mistake(line, "YAML needs straight quotes, also around curly ones"));
+                        return Err(mistake(
+                            line,
+                            "YAML needs straight quotes, also around curly ones",
+                        ));
                     }
                     Ok(number) if json => Shape::Bare(number.to_string()),
                     _ => Shape::Bare(value.into_owned()),
@@ -376,6 +379,8 @@ fn syntax(error: &ScanError, source: &str) -> Mistake {
         "; YAML is indented with spaces, not tabs"
     } else if text.contains(['“', '”', '‘', '’']) {
         "; YAML needs straight quotes"
+    } else if cause.contains("recursion") {
+        "; values may be nested 200 deep"
     } else if cause.contains("escape") {
         "; put text with backslashes in single quotes"
     } else if text.contains("{{") || text.contains("$.") || text.matches(": ").count() > 1 {

@@ -53,12 +53,30 @@ struct Player<'s, 'r> {
     played: Played<'s>,
 }
 
-pub(super) async fn play<'s>(run: &Run, surface: &Surface, scenario: &'s Scenario, stage: Stage<'s>) -> Played<'s> {
+pub(super) async fn play<'s>(
+    run: &Run,
+    surface: &Surface,
+    scenario: &'s Scenario,
+    stage: Stage<'s>,
+) -> Played<'s> {
     let sandboxed = scenario.sandbox != Sandboxing::Off && run.sandbox().is_some();
     let (scenario_script, step_script) = (Script::default(), Script::default());
     scenario_script.load(&scenario.answers, &stage.variables);
-    let mut player = Player { run, surface, scenario, stage, sandboxed, scenario_script, step_script, played: Played::default() };
-    let steps: Vec<&Step> = scenario.steps.iter().filter(|step| step.era.includes(surface.revision)).collect();
+    let mut player = Player {
+        run,
+        surface,
+        scenario,
+        stage,
+        sandboxed,
+        scenario_script,
+        step_script,
+        played: Played::default(),
+    };
+    let steps: Vec<&Step> = scenario
+        .steps
+        .iter()
+        .filter(|step| step.era.includes(surface.revision))
+        .collect();
     for life in steps.split(|step| matches!(step.action, Action::Restart)) {
         let line = life.first().map_or(1, |step| step.line);
         if let Err(failure) = player.live(life, line).await {
@@ -73,10 +91,13 @@ impl<'s> Player<'s, '_> {
     /// The steps between two restarts.
     async fn live(&mut self, steps: &[&'s Step], line: usize) -> Checked {
         let session = self.open().await.map_err(|why| lost(line, &why))?;
-        let waits = self.scenario.all_steps().filter_map(|step| match &step.action {
-            Action::Wait { method, .. } => Some(method.as_str()),
-            _ => None,
-        });
+        let waits = self
+            .scenario
+            .all_steps()
+            .filter_map(|step| match &step.action {
+                Action::Wait { method, .. } => Some(method.as_str()),
+                _ => None,
+            });
         let mut connection = Connection::new(session, waits.collect::<HashSet<_>>());
         connection.tune_in(self.run.settings.timeout).await;
         let mut outcome = Ok(());
@@ -87,16 +108,25 @@ impl<'s> Player<'s, '_> {
             }
         }
         // A last step that waits for nothing must not hide that it killed the server.
-        let unconfirmed = steps.last().filter(|step| outcome.is_ok() && !step.is_answered());
-        if let Some(step) = unconfirmed && !connection.session.fence().await {
-            outcome = Err(lost(step.line, &connection.session.ending().unwrap_or(Lost::TimedOut)));
+        let unconfirmed = steps
+            .last()
+            .filter(|step| outcome.is_ok() && !step.is_answered());
+        if let Some(step) = unconfirmed
+            && !connection.session.fence().await
+        {
+            outcome = Err(lost(
+                step.line,
+                &connection.session.ending().unwrap_or(Lost::TimedOut),
+            ));
         }
         connection.close().await;
         outcome
     }
 
     async fn open(&mut self) -> Result<Session, Lost> {
-        let fill = |(name, value): &(String, String)| (name.clone(), self.stage.variables.fill_text(value));
+        let fill = |(name, value): &(String, String)| {
+            (name.clone(), self.stage.variables.fill_text(value))
+        };
         let launch = Launch {
             sandboxed: self.sandboxed,
             env: self.scenario.env.iter().map(fill).collect(),
@@ -115,14 +145,25 @@ impl<'s> Player<'s, '_> {
             return opened;
         }
         self.sandboxed = false;
-        self.run.open(Launch { sandboxed: false, ..launch }, self.surface.revision).await
+        self.run
+            .open(
+                Launch {
+                    sandboxed: false,
+                    ..launch
+                },
+                self.surface.revision,
+            )
+            .await
     }
 
     async fn step(&mut self, step: &'s Step, connection: &mut Connection<'s>) -> Checked {
         connection.drain();
         let session = connection.session.clone();
         self.step_script.load(&step.answers, &self.stage.variables);
-        let patience = step.expect.within.map_or(self.run.settings.timeout, |(limit, _)| limit);
+        let patience = step
+            .expect
+            .within
+            .map_or(self.run.settings.timeout, |(limit, _)| limit);
         let variables = &self.stage.variables;
         let replies = match &step.action {
             Action::RawLine(text) => {
@@ -134,20 +175,35 @@ impl<'s> Player<'s, '_> {
                 Vec::new()
             }
             Action::Subscribe(uri) => {
-                vec![(step, Ok(Some(connection.subscribe(&variables.fill_text(uri), patience).await)))]
+                vec![(
+                    step,
+                    Ok(Some(
+                        connection
+                            .subscribe(&variables.fill_text(uri), patience)
+                            .await,
+                    )),
+                )]
             }
             Action::Wait { method, params } => {
-                let reply = match connection.next(method, &variables.fill(params), patience).await {
+                let reply = match connection
+                    .next(method, &variables.fill(params), patience)
+                    .await
+                {
                     Err(Lost::TimedOut) => Err(silence(step.line, method, patience, connection)),
                     other => Ok(Some(other.map_or_else(Reply::Lost, Reply::Result))),
                 };
                 vec![(step, reply)]
             }
             _ => {
-                let steps = step.with_inner().filter(|step| step.era.includes(self.surface.revision));
+                let steps = step
+                    .with_inner()
+                    .filter(|step| step.era.includes(self.surface.revision));
                 let steps: Vec<&Step> = steps.collect();
                 // Collected first, so that all are written before any is awaited.
-                let sent: Vec<_> = steps.iter().map(|step| self.send(step, connection)).collect();
+                let sent: Vec<_> = steps
+                    .iter()
+                    .map(|step| self.send(step, connection))
+                    .collect();
                 steps.into_iter().zip(join_all(sent).await).collect()
             }
         };
@@ -163,7 +219,11 @@ impl<'s> Player<'s, '_> {
     }
 
     /// Writes the step's message now. The future gives its reply, if it is to have one.
-    fn send(&self, step: &'s Step, connection: &Connection<'s>) -> impl Future<Output = Checked<Option<Reply>>> + use<'s> {
+    fn send(
+        &self,
+        step: &'s Step,
+        connection: &Connection<'s>,
+    ) -> impl Future<Output = Checked<Option<Reply>>> + use<'s> {
         let (session, started) = (connection.session.clone(), Instant::now());
         let fill = |params| self.stage.variables.fill(params);
         let pending = match &step.action {
@@ -189,14 +249,21 @@ impl<'s> Player<'s, '_> {
                 },
                 (None, _, Action::List(kind)) => {
                     let items = session.list(*kind).await;
-                    Some(items.map_or_else(|reply| reply, |items| Reply::Result(json!({kind.field(): items}))))
+                    Some(items.map_or_else(
+                        |reply| reply,
+                        |items| Reply::Result(json!({kind.field(): items})),
+                    ))
                 }
                 _ => return Ok(None),
             };
             match step.expect.within {
                 Some((limit, line)) if reply.is_none() || started.elapsed() > limit => {
                     let limit = humantime::format_duration(limit);
-                    Err(Failure::new(&SLOW, line, format!("there was no answer within {limit}")))
+                    Err(Failure::new(
+                        &SLOW,
+                        line,
+                        format!("there was no answer within {limit}"),
+                    ))
                 }
                 _ => Ok(reply),
             }
@@ -210,12 +277,19 @@ impl<'s> Player<'s, '_> {
             failure
         })?;
         for capture in &step.captures {
-            self.stage.variables.set(&capture.name, capture.take(&answer)?);
+            self.stage
+                .variables
+                .set(&capture.name, capture.take(&answer)?);
         }
         if step.snapshot.is_some() {
             let failed = answer.failed();
             let text = self.stage.render(step, answer);
-            self.played.taken.push(Taken { step, revision: self.surface.revision, text, failed });
+            self.played.taken.push(Taken {
+                step,
+                revision: self.surface.revision,
+                text,
+                failed,
+            });
         }
         Ok(())
     }
@@ -247,25 +321,42 @@ async fn finish_within(session: &Session, mut pending: Pending, limit: Duration)
         return None;
     };
     let request = pending.request();
-    let interim = reply.result().filter(|result| result["resultType"] == "input_required");
-    Some(match interim.and_then(|interim| session.retry_params(request, interim)) {
-        Some(params) => Box::pin(session.request(protocol::method(request), params)).await,
-        None => reply,
-    })
+    let interim = reply
+        .result()
+        .filter(|result| result["resultType"] == "input_required");
+    Some(
+        match interim.and_then(|interim| session.retry_params(request, interim)) {
+            Some(params) => Box::pin(session.request(protocol::method(request), params)).await,
+            None => reply,
+        },
+    )
 }
 
 fn lost(line: usize, why: &Lost) -> Box<Failure> {
     let mut failure = Failure::new(&FAILED, line, format!("the step got no answer: {why}"));
     failure.is_consequence = !matches!(why, Lost::TimedOut);
-    failure.help = matches!(why, Lost::TimedOut).then(|| "if the step is meant to be slow, give it `expect: {within: 60s}`".to_owned());
+    failure.help = matches!(why, Lost::TimedOut)
+        .then(|| "if the step is meant to be slow, give it `expect: {within: 60s}`".to_owned());
     failure
 }
 
-fn silence(line: usize, method: &str, patience: Duration, connection: &Connection<'_>) -> Box<Failure> {
+fn silence(
+    line: usize,
+    method: &str,
+    patience: Duration,
+    connection: &Connection<'_>,
+) -> Box<Failure> {
     let patience = humantime::format_duration(patience);
-    let failure = Failure::new(&SILENT, line, format!("no such {method} came within {patience}"));
+    let failure = Failure::new(
+        &SILENT,
+        line,
+        format!("no such {method} came within {patience}"),
+    );
     match connection.latest(method) {
-        Some(other) => failure.with("latest", snapshot::without_plumbing(&other["params"]).to_string()),
+        Some(other) => failure.with(
+            "latest",
+            snapshot::without_plumbing(&other["params"]).to_string(),
+        ),
         None => failure,
     }
 }

@@ -19,6 +19,7 @@ use crate::outcome::ScenarioOutcome;
 use crate::protocol::Surface;
 use crate::run::{Permission, Run, Survey};
 use crate::secrets::Secrets;
+use crate::settings::Settings;
 use crate::snapshot::{self, Store};
 use crate::text::{clip, counted, shell_word};
 
@@ -39,12 +40,29 @@ pub(crate) async fn run(run: &Run, survey: &Survey, suite: &Suite) -> Result<()>
         }
     }
     // Scenarios that share one server would see each other's changes.
-    let jobs = if run.target.is_stdio() { settings.jobs.max(1) } else { 1 };
-    let each = due.iter().map(|(scenario, environment)| run_one(run, survey, &store, scenario, environment));
-    let mut results = stream::iter(each).buffer_unordered(jobs).collect::<Vec<_>>().await;
+    let jobs = if run.target.is_stdio() {
+        settings.jobs.max(1)
+    } else {
+        1
+    };
+    let each = due
+        .iter()
+        .map(|(scenario, environment)| run_one(run, survey, &store, scenario, environment));
+    let mut results = stream::iter(each)
+        .buffer_unordered(jobs)
+        .collect::<Vec<_>>()
+        .await;
     let mut tally = Tally::default();
     // In the order of the files, however they finished.
-    results.sort_by_key(|result| result.as_ref().ok().and_then(|(findings, _)| findings.first()?.location.clone().map(|at| (at.file, at.line))));
+    results.sort_by_key(|result| {
+        result.as_ref().ok().and_then(|(findings, _)| {
+            findings
+                .first()?
+                .location
+                .clone()
+                .map(|at| (at.file, at.line))
+        })
+    });
     for result in results {
         let (findings, one) = result?;
         run.findings.extend(findings);
@@ -54,7 +72,11 @@ pub(crate) async fn run(run: &Run, survey: &Survey, suite: &Suite) -> Result<()>
         run.checked("scenarios", tally.to_string());
     }
     if settings.filter.is_none() && settings.shard.is_none_or(|shard| shard.is_first()) {
-        run.findings.extend(snapshots::orphans(&store, &settings.root, &suite.scenarios)?);
+        run.findings.extend(snapshots::orphans(
+            &store,
+            &settings.root,
+            &suite.scenarios,
+        )?);
     }
     Ok(())
 }
@@ -65,18 +87,31 @@ fn selected<'s>(run: &Run, suite: &'s Suite) -> Result<Vec<&'s Scenario>> {
         let holds = |text: &str| text.to_lowercase().contains(&filter.to_lowercase());
         scenarios.retain(|scenario| holds(&scenario.name) || holds(&scenario.source.name()));
         if scenarios.is_empty() {
-            return Err(Error::new(format!("no scenario's name or file holds {filter:?}")));
+            return Err(Error::new(format!(
+                "no scenario's name or file holds {filter:?}"
+            )));
         }
     }
-    scenarios.retain(|scenario| run.settings.shard.is_none_or(|shard| shard.owns(&scenario.name)));
+    scenarios.retain(|scenario| {
+        run.settings
+            .shard
+            .is_none_or(|shard| shard.owns(&scenario.name))
+    });
     Ok(scenarios)
 }
 
 /// Why the scenario cannot run against this server.
 fn obstacle(run: &Run, survey: &Survey, scenario: &Scenario) -> Option<String> {
-    let restarts = scenario.all_steps().any(|step| matches!(step.action, Action::Restart));
-    let mut eras = survey.eras().filter(|surface| scenario.era.includes(surface.revision));
-    let other_server = scenario.server.as_deref().filter(|name| *name != crate::contract::server_name(survey));
+    let restarts = scenario
+        .all_steps()
+        .any(|step| matches!(step.action, Action::Restart));
+    let mut eras = survey
+        .eras()
+        .filter(|surface| scenario.era.includes(surface.revision));
+    let other_server = scenario
+        .server
+        .as_deref()
+        .filter(|name| *name != crate::contract::server_name(survey));
     let why = if let Some(name) = other_server {
         return Some(format!("it is for the server {name:?}"));
     } else if let Some(surface) = eras.next() {
@@ -84,7 +119,10 @@ fn obstacle(run: &Run, survey: &Survey, scenario: &Scenario) -> Option<String> {
             "it restarts the server, which needs the server's command"
         } else if !scenario.env.is_empty() && !run.target.is_stdio() {
             "it sets the server's environment, which needs a stdio server"
-        } else if scenario.sandbox == Sandboxing::Required && run.sandbox().is_none() && !is_allowed(run, surface, scenario) {
+        } else if scenario.sandbox == Sandboxing::Required
+            && run.sandbox().is_none()
+            && !is_allowed(run, surface, scenario)
+        {
             "it needs a sandbox and there is none; --allow NAME runs its tools for real"
         } else {
             return None;
@@ -102,7 +140,11 @@ fn is_allowed(run: &Run, surface: &Surface, scenario: &Scenario) -> bool {
             let tool = params["name"].as_str().and_then(|name| surface.tool(name));
             tool.is_some_and(|tool| run.permission(tool) == Permission::Any)
         }
-        Action::Request { .. } | Action::Notify { .. } | Action::RawLine(_) | Action::RawBytes(_) | Action::Subscribe(_) => false,
+        Action::Request { .. }
+        | Action::Notify { .. }
+        | Action::RawLine(_)
+        | Action::RawBytes(_)
+        | Action::Subscribe(_) => false,
         Action::List(_) | Action::Wait { .. } | Action::Parallel(_) | Action::Restart => true,
     })
 }
@@ -118,17 +160,41 @@ async fn run_one(
     run.progress(scenario.subject());
     let (started, secrets) = (Instant::now(), &environment.secrets);
     let (mut findings, mut taken, mut finished) = (Vec::new(), Vec::new(), true);
-    for surface in survey.eras().filter(|surface| scenario.era.includes(surface.revision)) {
-        let played = play(run, surface, scenario, Stage::new(run, scenario, environment)?).await;
+    for surface in survey
+        .eras()
+        .filter(|surface| scenario.era.includes(surface.revision))
+    {
+        let played = play(
+            run,
+            surface,
+            scenario,
+            Stage::new(run, scenario, environment)?,
+        )
+        .await;
         if played.lacks_sandbox {
-            run.skip(scenario.subject(), "it needs the sandbox, in which the server does not start");
+            run.skip(
+                scenario.subject(),
+                "it needs the sandbox, in which the server does not start",
+            );
             return Ok(Default::default());
         }
-        let has_cause = played.findings.any(|finding| finding.severity == Severity::Error && matches!(finding.area(), "process" | "start"));
-        run.findings.extend(played.findings.take().into_iter().map(|finding| masked(finding, secrets)));
+        let has_cause = played.findings.any(|finding| {
+            finding.severity == Severity::Error && matches!(finding.area(), "process" | "start")
+        });
+        run.findings.extend(
+            played
+                .findings
+                .take()
+                .into_iter()
+                .map(|finding| masked(finding, secrets)),
+        );
         finished &= played.failure.is_none();
-        let failure = played.failure.filter(|failure| !(failure.is_consequence && has_cause));
-        findings.extend(failure.map(|failure| explain(scenario, &failure, secrets).revision(surface.revision)));
+        let failure = played
+            .failure
+            .filter(|failure| !(failure.is_consequence && has_cause));
+        findings.extend(
+            failure.map(|failure| explain(scenario, &failure, secrets).revision(surface.revision)),
+        );
         taken.extend(played.taken);
     }
     let (mismatches, accepted) = snapshots::settle(store, &run.settings.root, scenario, taken)?;
@@ -142,27 +208,63 @@ async fn run_one(
     });
     let again = |finding: Finding| {
         let [file, name] = [&scenario.source.name(), &scenario.name].map(|word| shell_word(word));
-        finding.reproduce(format!("mcp-check test --scenarios {file} --filter {name} {}", run.command_line()))
+        let folder = Some(&run.settings.snapshots)
+            .filter(|folder| **folder != Settings::default().snapshots);
+        let folder =
+            folder.map(|folder| format!("--snapshots {} ", shell_word(&folder.to_string_lossy())));
+        let rest = folder.unwrap_or_default() + &run.command_line();
+        finding.reproduce(format!(
+            "mcp-check test --scenarios {file} --filter={name} {rest}"
+        ))
     };
-    Ok((findings.into_iter().map(again).collect(), Tally { ran: 1, passed: passed.into(), accepted }))
+    Ok((
+        findings.into_iter().map(again).collect(),
+        Tally {
+            ran: 1,
+            passed: passed.into(),
+            accepted,
+        },
+    ))
 }
 
 fn explain(scenario: &Scenario, failure: &Failure, secrets: &Secrets) -> Finding {
-    let detail = |(label, text): &(&str, String)| format!("{label:>8}: {}", clip(&secrets.mask(text), MAX_DETAIL));
+    let detail = |(label, text): &(&str, String)| {
+        format!("{label:>8}: {}", clip(&secrets.mask(text), MAX_DETAIL))
+    };
     let mut evidence: Vec<String> = failure.details.iter().map(detail).collect();
     if let Some((expected, actual)) = &failure.diff {
         evidence.push("- expected, + actual".to_owned());
-        evidence.push(snapshot::diff(&secrets.mask(expected), &secrets.mask(actual)));
+        evidence.push(snapshot::diff(
+            &secrets.mask(expected),
+            &secrets.mask(actual),
+        ));
     }
-    let mut finding = scenario.finding(failure.rule, failure.line, &secrets.mask(&failure.message), &evidence.join("\n"));
-    finding.help = failure.help.as_ref().map(|help| secrets.mask(help).into_owned());
+    let mut finding = scenario.finding(
+        failure.rule,
+        failure.line,
+        &secrets.mask(&failure.message),
+        &evidence.join("\n"),
+    );
+    finding.help = failure
+        .help
+        .as_ref()
+        .map(|help| secrets.mask(help).into_owned());
     finding
 }
 
 /// The run masks only its own secrets, and a scenario's `{{env.NAME}}` may add to them.
 fn masked(mut finding: Finding, secrets: &Secrets) -> Finding {
-    let optional = [&mut finding.during, &mut finding.evidence, &mut finding.help, &mut finding.reproduce];
-    let texts = [&mut finding.subject, &mut finding.cause, &mut finding.message];
+    let optional = [
+        &mut finding.during,
+        &mut finding.evidence,
+        &mut finding.help,
+        &mut finding.reproduce,
+    ];
+    let texts = [
+        &mut finding.subject,
+        &mut finding.cause,
+        &mut finding.message,
+    ];
     for text in texts.into_iter().chain(optional.into_iter().flatten()) {
         *text = secrets.mask(text).into_owned();
     }

@@ -53,13 +53,23 @@ pub(super) fn settle(
     mut taken: Vec<Taken<'_>>,
 ) -> Result<(Vec<Finding>, usize)> {
     let (mut findings, mut accepted) = (Vec::new(), 0);
-    taken.sort_by_key(|one| (one.step.line, scenario.snapshot_name(one.step), !one.revision.is_modern()));
+    taken.sort_by_key(|one| {
+        (
+            one.step.line,
+            scenario.snapshot_name(one.step),
+            !one.revision.is_modern(),
+        )
+    });
     for eras in taken.chunk_by(|a, b| std::ptr::eq(a.step, b.step)) {
         let name = scenario.snapshot_name(eras[0].step).unwrap_or_default();
         let (shared, legacy) = (store.path(&name), store.path(&format!("{name}{LEGACY}")));
         let is_split = legacy.exists() || eras.iter().any(|one| one.text != eras[0].text);
         for one in &eras[..if is_split { eras.len() } else { 1 }] {
-            let path = if is_split && !one.revision.is_modern() { &legacy } else { &shared };
+            let path = if is_split && !one.revision.is_modern() {
+                &legacy
+            } else {
+                &shared
+            };
             let old = Snapshot::read(path)?;
             if old.as_ref().is_some_and(|old| old.has_text(&one.text)) {
                 store.confirm(path)?;
@@ -72,17 +82,32 @@ pub(super) fn settle(
             }
             let file = path.display();
             let (rule, message, before) = match &old {
-                Some(old) => (&CHANGED, format!("the answer differs from {file}"), &*old.text),
+                Some(old) => (
+                    &CHANGED,
+                    format!("the answer differs from {file}"),
+                    &*old.text,
+                ),
                 None if eras.len() > 1 && *path == legacy => {
-                    let message = format!("the legacy answer differs from the modern one, and there is no {file}");
+                    let message = format!(
+                        "the legacy answer differs from the modern one, and there is no {file}"
+                    );
                     (&MISSING, message, &*eras[0].text)
                 }
                 None => (&MISSING, format!("there is no accepted {file}"), ""),
             };
-            let finding = scenario.finding(rule, one.step.line, &message, &snapshot::diff(before, &one.text));
+            let finding = scenario.finding(
+                rule,
+                one.step.line,
+                &message,
+                &snapshot::diff(before, &one.text),
+            );
             let mut finding = finding.cause(path.file_name().unwrap_or_default().to_string_lossy());
-            let revisions = eras.iter().filter(|other| !is_split || other.revision == one.revision);
-            finding.revisions.extend(revisions.map(|other| other.revision));
+            let revisions = eras
+                .iter()
+                .filter(|other| !is_split || other.revision == one.revision);
+            finding
+                .revisions
+                .extend(revisions.map(|other| other.revision));
             findings.push(finding.help(proposal.help()));
         }
     }
@@ -92,9 +117,16 @@ pub(super) fn settle(
 /// The server's snapshots that none of `scenarios` takes. Those of a file that exists but was
 /// not read are left alone, so that running a part of the suite reports none.
 pub(super) fn orphans(store: &Store, root: &Path, scenarios: &[Scenario]) -> Result<Vec<Finding>> {
-    let names = scenarios.iter().flat_map(|scenario| scenario.all_steps().filter_map(|step| scenario.snapshot_name(step)));
+    let names = scenarios.iter().flat_map(|scenario| {
+        scenario
+            .all_steps()
+            .filter_map(|step| scenario.snapshot_name(step))
+    });
     let wanted: HashSet<String> = names.collect();
-    let read: HashSet<String> = scenarios.iter().map(|scenario| scenario.source.name_under(root)).collect();
+    let read: HashSet<String> = scenarios
+        .iter()
+        .map(|scenario| scenario.source.name_under(root))
+        .collect();
     let mut findings = Vec::new();
     for (path, name) in store.accepted()? {
         let Some(name) = name else {
@@ -103,8 +135,14 @@ pub(super) fn orphans(store: &Store, root: &Path, scenarios: &[Scenario]) -> Res
         if wanted.contains(name.trim_end_matches(LEGACY)) {
             continue;
         }
-        let source = Snapshot::read(&path).ok().flatten().unwrap_or_default().source;
-        let is_scenario = [".yaml", ".yml", ".json"].iter().any(|ending| source.to_lowercase().ends_with(ending));
+        let source = Snapshot::read(&path)
+            .ok()
+            .flatten()
+            .unwrap_or_default()
+            .source;
+        let is_scenario = [".yaml", ".yml", ".json"]
+            .iter()
+            .any(|ending| source.to_lowercase().ends_with(ending));
         if is_scenario && (read.contains(&source) || !root.join(&source).exists()) {
             let file = path.display().to_string();
             let finding = ORPHAN.finding(format!("no step takes {file} any more"));

@@ -47,17 +47,34 @@ struct Candidate {
 impl Candidate {
     fn new(method: &str, params: &Value) -> Self {
         let subject = protocol::subject(&json!({"method": method, "params": params}));
-        Self { subject, step: DraftStep::request(method, params), is_open: false, snapshot: None }
+        Self {
+            subject,
+            step: DraftStep::request(method, params),
+            is_open: false,
+            snapshot: None,
+        }
     }
 }
 
 /// Writes scenarios and their snapshots, unless the server has some. Gives the new files, and
 /// records what was left out as skipped.
-pub(crate) async fn write_first(run: &Run, survey: &Survey, existing: &Suite, folder: &Path) -> Result<Vec<PathBuf>> {
+pub(crate) async fn write_first(
+    run: &Run,
+    survey: &Survey,
+    existing: &Suite,
+    folder: &Path,
+) -> Result<Vec<PathBuf>> {
     let server = server_name(survey);
-    let is_ours = |scenario: &Scenario| scenario.server.as_deref().is_none_or(|name| name == server);
-    let Some(surface) = survey.main().filter(|_| !existing.scenarios.iter().any(is_ours)) else {
-        run.skip("scenarios", format!("{} has some for this server already", folder.display()));
+    let is_ours =
+        |scenario: &Scenario| scenario.server.as_deref().is_none_or(|name| name == server);
+    let Some(surface) = survey
+        .main()
+        .filter(|_| !existing.scenarios.iter().any(is_ours))
+    else {
+        run.skip(
+            "scenarios",
+            format!("{} has some for this server already", folder.display()),
+        );
         return Ok(Vec::new());
     };
     let mut groups = groups(run, surface);
@@ -80,8 +97,12 @@ pub(crate) async fn write_first(run: &Run, survey: &Survey, existing: &Suite, fo
         written.push(path.clone());
         for scenario in document::parse(&path, draft.to_yaml(&run.secrets))? {
             for (step, candidate) in scenario.steps.iter().zip(&group.candidates) {
-                if let Some((name, text)) = scenario.snapshot_name(step).zip(candidate.snapshot.as_ref()) {
-                    let contents = snapshots::of_step(&run.settings.root, &scenario, step, text).contents();
+                if let Some((name, text)) = scenario
+                    .snapshot_name(step)
+                    .zip(candidate.snapshot.as_ref())
+                {
+                    let contents =
+                        snapshots::of_step(&run.settings.root, &scenario, step, text).contents();
                     let path = store.path(&name);
                     written.extend(snapshot::create(&path, &contents)?.then_some(path));
                 }
@@ -99,15 +120,32 @@ fn groups(run: &Run, surface: &Surface) -> [Group; 3] {
         };
         let hints = &tool["annotations"];
         let is_reading = hints["readOnlyHint"] == true && hints["destructiveHint"] != true;
-        let calls = if is_reading { &mut reading } else { &mut changing };
-        let example = run.settings.examples.get(name).and_then(|examples| examples.first().cloned());
-        let why = match (run.permission(tool), example.or_else(|| crate::schema::ordinary(&tool["inputSchema"]))) {
+        let calls = if is_reading {
+            &mut reading
+        } else {
+            &mut changing
+        };
+        let example = run
+            .settings
+            .examples
+            .get(name)
+            .and_then(|examples| examples.first().cloned());
+        let why = match (
+            run.permission(tool),
+            example.or_else(|| crate::schema::ordinary(&tool["inputSchema"])),
+        ) {
             (Permission::Refused(why), _) => why,
             (_, None) => "no arguments could be made for it".to_owned(),
-            _ if calls.len() == MAX_CALLS => format!("a first scenario has at most {MAX_CALLS} calls"),
+            _ if calls.len() == MAX_CALLS => {
+                format!("a first scenario has at most {MAX_CALLS} calls")
+            }
             (_, Some(arguments)) => {
-                let call = Candidate::new("tools/call", &json!({"name": name, "arguments": arguments}));
-                calls.push(Candidate { is_open: hints["openWorldHint"] == true, ..call });
+                let call =
+                    Candidate::new("tools/call", &json!({"name": name, "arguments": arguments}));
+                calls.push(Candidate {
+                    is_open: hints["openWorldHint"] == true,
+                    ..call
+                });
                 continue;
             }
         };
@@ -125,8 +163,18 @@ fn groups(run: &Run, surface: &Surface) -> [Group; 3] {
     });
     const AUTO: &str = "Remove `sandbox` if a step needs the network.";
     [
-        Group { name: "read-only tools", comment: AUTO, sandbox: Sandboxing::Auto, candidates: reading },
-        Group { name: "resources and prompts", comment: AUTO, sandbox: Sandboxing::Auto, candidates: reads.chain(prompts).collect() },
+        Group {
+            name: "read-only tools",
+            comment: AUTO,
+            sandbox: Sandboxing::Auto,
+            candidates: reading,
+        },
+        Group {
+            name: "resources and prompts",
+            comment: AUTO,
+            sandbox: Sandboxing::Auto,
+            candidates: reads.chain(prompts).collect(),
+        },
         Group {
             name: "tools in the sandbox",
             comment: "These tools are not marked read-only. Without `sandbox`, the calls are made for real.",
@@ -166,7 +214,10 @@ impl Group {
             }
         }
         for candidate in self.candidates.drain(..) {
-            run.skip(candidate.subject, "the calls before and after it kept failing");
+            run.skip(
+                candidate.subject,
+                "the calls before and after it kept failing",
+            );
         }
         Ok(())
     }
@@ -174,24 +225,42 @@ impl Group {
     /// The positions of the candidates that failed, in order, each with the reason.
     async fn trial(&mut self, run: &Run, survey: &Survey) -> Result<Vec<(usize, &'static str)>> {
         let lenient = json!({"code": {"not": 0}, "within": "3s"});
-        let draft = self.draft(server_name(survey), |candidate| candidate.step.clone().expect(lenient.clone()).snapshot());
+        let draft = self.draft(server_name(survey), |candidate| {
+            candidate.step.clone().expect(lenient.clone()).snapshot()
+        });
         let scenario = &document::parse(Path::new(self.name), draft.to_yaml(&run.secrets))?[0];
         let environment = Environment::of(run, scenario)?;
         for (round, surface) in survey.eras().chain(survey.eras()).enumerate() {
-            let played = play(run, surface, scenario, Stage::new(run, scenario, &environment)?).await;
+            let played = play(
+                run,
+                surface,
+                scenario,
+                Stage::new(run, scenario, &environment)?,
+            )
+            .await;
             if played.lacks_sandbox {
-                return Ok((0..self.candidates.len()).map(|position| (position, "the server does not start in the sandbox")).collect());
+                return Ok((0..self.candidates.len())
+                    .map(|position| (position, "the server does not start in the sandbox"))
+                    .collect());
             }
-            let refused = played.taken.iter().enumerate().filter(|(_, taken)| taken.failed);
-            let mut faults: Vec<_> = refused.map(|(position, _)| (position, "it refused generated arguments")).collect();
-            let stopped_at = Some(played.taken.len()).filter(|position| *position < self.candidates.len());
+            let refused = played
+                .taken
+                .iter()
+                .enumerate()
+                .filter(|(_, taken)| taken.failed);
+            let mut faults: Vec<_> = refused
+                .map(|(position, _)| (position, "it refused generated arguments"))
+                .collect();
+            let stopped_at =
+                Some(played.taken.len()).filter(|position| *position < self.candidates.len());
             faults.extend(stopped_at.map(|position| (position, "it gave no answer within 3s")));
             if !faults.is_empty() {
                 return Ok(faults);
             }
             for (candidate, taken) in self.candidates.iter_mut().zip(played.taken) {
                 let repeats = round == 0 || candidate.snapshot.as_ref() == Some(&taken.text);
-                candidate.snapshot = Some(taken.text).filter(|text| repeats && !candidate.is_open && looks_lasting(text));
+                candidate.snapshot = Some(taken.text)
+                    .filter(|text| repeats && !candidate.is_open && looks_lasting(text));
             }
         }
         Ok(Vec::new())
@@ -200,8 +269,11 @@ impl Group {
 
 /// Not if it tells of the moment or of this machine, or is too long to review.
 fn looks_lasting(text: &str) -> bool {
-    static TIME_OF_DAY: LazyLock<Regex> = LazyLock::new(|| Regex::new("[0-9]:[0-5][0-9]").expect("a valid pattern"));
-    let mut ours = ["HOME", "PATH"].iter().filter_map(|name| std::env::var(name).ok());
+    static TIME_OF_DAY: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("[0-9]:[0-5][0-9]").expect("a valid pattern"));
+    let mut ours = ["HOME", "PATH"]
+        .iter()
+        .filter_map(|name| std::env::var(name).ok());
     text.len() <= MAX_SNAPSHOT_BYTES
         && !snapshot::mentions_now(text)
         && !TIME_OF_DAY.is_match(text)

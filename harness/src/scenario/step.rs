@@ -160,7 +160,11 @@ impl Step {
     /// Whether the server shows by an answer that it outlived the step.
     pub(super) fn is_answered(&self) -> bool {
         self.with_inner().all(|step| {
-            step.cancel.is_none() && !matches!(step.action, Action::Notify { .. } | Action::RawLine(_) | Action::RawBytes(_))
+            step.cancel.is_none()
+                && !matches!(
+                    step.action,
+                    Action::Notify { .. } | Action::RawLine(_) | Action::RawBytes(_)
+                )
         })
     }
 

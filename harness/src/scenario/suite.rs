@@ -32,7 +32,7 @@ pub(crate) fn load(settings: &Settings) -> Result<Suite> {
     } else {
         paths.push(root);
     }
-    Suite::read(paths.iter().map(|path| Ok((path.as_path(), files::read_text(path)?))))
+    Suite::read(&paths)
 }
 
 /// `visited` ends loops of symbolic links.
@@ -41,17 +41,25 @@ fn find(folder: &Path, found: &mut Vec<PathBuf>, visited: &mut HashSet<PathBuf>)
     if !visited.insert(folder.canonicalize().context(&doing)?) {
         return Ok(());
     }
-    let paths = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let paths =
+        fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut paths: Vec<PathBuf> = paths.context(&doing)?;
     paths.sort();
     for path in paths {
-        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        let name = path
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .to_lowercase();
         if name.starts_with('.') || name == FIXTURES {
             continue;
         }
         if path.is_dir() {
             find(&path, found, visited)?;
-        } else if [".yaml", ".yml", ".json"].iter().any(|ending| name.ends_with(ending)) {
+        } else if [".yaml", ".yml", ".json"]
+            .iter()
+            .any(|ending| name.ends_with(ending))
+        {
             found.push(path);
         }
     }
@@ -59,11 +67,11 @@ fn find(folder: &Path, found: &mut Vec<PathBuf>, visited: &mut HashSet<PathBuf>)
 }
 
 impl Suite {
-    /// From pairs of a path and its text. The error names a mistake of each broken file.
-    pub(crate) fn read<'p>(files: impl IntoIterator<Item = Result<(&'p Path, String)>>) -> Result<Self> {
+    /// The error names a mistake of each broken file.
+    fn read(paths: &[PathBuf]) -> Result<Self> {
         let (mut scenarios, mut mistakes) = (Vec::new(), Vec::new());
-        for file in files {
-            match file.and_then(|(path, text)| document::parse(path, text)) {
+        for path in paths {
+            match files::read_text(path).and_then(|text| document::parse(path, text)) {
                 Ok(found) => scenarios.extend(found),
                 Err(mistake) => mistakes.push(mistake.to_string()),
             }
@@ -79,26 +87,35 @@ impl Suite {
         Ok(Self { scenarios })
     }
 
-    /// Those of the repository's scenarios that need no other file, for the built-in server.
-    pub(crate) fn demo() -> Result<Self> {
-        macro_rules! embedded {
-            ($($path:literal),*) => {
-                [$(Ok((Path::new($path), include_str!(concat!("../../../", $path)).to_owned()))),*]
-            };
-        }
-        Self::read(embedded!(
-            "scenarios/confirmation.yaml",
-            "scenarios/expectations.yaml",
-            "scenarios/notifications.yaml",
-            "scenarios/parallel.yaml"
-        ))
+    pub(crate) fn is_empty(&self) -> bool {
+        self.scenarios.is_empty()
     }
+}
 
-    /// The environment variables that scenarios use, whose values must not be shown.
-    pub(crate) fn environment(&self) -> impl Iterator<Item = &str> {
-        let scenarios = self.scenarios.iter();
-        scenarios.flat_map(|scenario| scenario.environment.keys().map(String::as_str))
-    }
+/// Puts those of the repository's scenarios that need no other file into the demo's project.
+pub(crate) fn write_demo(project: &Path) -> Result<()> {
+    let scenarios = [
+        (
+            "confirmation.yaml",
+            include_str!("../../../scenarios/confirmation.yaml"),
+        ),
+        (
+            "expectations.yaml",
+            include_str!("../../../scenarios/expectations.yaml"),
+        ),
+        (
+            "notifications.yaml",
+            include_str!("../../../scenarios/notifications.yaml"),
+        ),
+        (
+            "parallel.yaml",
+            include_str!("../../../scenarios/parallel.yaml"),
+        ),
+    ];
+    let mut scenarios = scenarios.into_iter();
+    scenarios.try_for_each(|(name, text)| {
+        files::write_atomically(&project.join(FOLDER).join(name), text)
+    })
 }
 
 fn refuse_shared_snapshots(scenarios: &[Scenario]) -> Result<()> {
@@ -110,11 +127,19 @@ fn refuse_shared_snapshots(scenarios: &[Scenario]) -> Result<()> {
             };
             let others = owners.entry(name).or_default();
             let server = scenario.server.as_deref();
-            let meets = |other: &&&Scenario| server.zip(other.server.as_deref()).is_none_or(|(a, b)| a == b);
+            let meets = |other: &&&Scenario| {
+                server
+                    .zip(other.server.as_deref())
+                    .is_none_or(|(a, b)| a == b)
+            };
             if let Some(other) = others.iter().find(meets) {
                 let (name, file) = (&other.name, other.source.name());
-                let message = format!("{name:?} in {file} would share this snapshot; rename one scenario");
-                return Err(scenario.source.error(Mistake { line: step.line, message }));
+                let message =
+                    format!("{name:?} in {file} would share this snapshot; rename one scenario");
+                return Err(scenario.source.error(Mistake {
+                    line: step.line,
+                    message,
+                }));
             }
             others.push(scenario);
         }

@@ -71,9 +71,11 @@ impl<'g> Redactor<'g> {
         for (folder, label) in &self.folders {
             text = replace_folder(&text, folder, label);
         }
-        let text = TEMPORARY.replace_all(&text, |found: &Captures<'_>| match self.given.contains(&found[2]) {
-            true => found[0].to_owned(),
-            false => format!("{}[temporary]", &found[1]),
+        let text = TEMPORARY.replace_all(&text, |found: &Captures<'_>| {
+            match self.given.contains(&found[2]) {
+                true => found[0].to_owned(),
+                false => format!("{}[temporary]", &found[1]),
+            }
         });
         let text = UUID.replace_all(&text, |found: &Captures<'_>| {
             if self.given.contains(&found[0]) {

@@ -24,7 +24,11 @@ pub(crate) fn without_plumbing(result: &Value) -> Value {
 }
 
 /// `patterns` are the user's own redactions.
-pub(crate) fn render(result: &Value, redactor: &Redactor<'_>, patterns: &[&regex::Regex]) -> String {
+pub(crate) fn render(
+    result: &Value,
+    redactor: &Redactor<'_>,
+    patterns: &[&regex::Regex],
+) -> String {
     let mut renderer = Renderer {
         redactor,
         patterns,

@@ -10,7 +10,10 @@ use super::*;
 use crate::secrets::Secrets;
 
 fn shown(text: &str, redactor: &Redactor<'_>) -> String {
-    redacted(&text.into(), redactor).as_str().unwrap().to_owned()
+    redacted(&text.into(), redactor)
+        .as_str()
+        .unwrap()
+        .to_owned()
 }
 
 #[test]
@@ -41,7 +44,14 @@ fn an_answer_is_laid_out_for_review() {
     data: "[3 bytes, sha256 ba7816bf8f01cfea]"
     mimeType: image/png
 "#;
-    assert_eq!(render(&result, &Redactor::new(&Secrets::default(), ""), &[&pattern]), expected);
+    assert_eq!(
+        render(
+            &result,
+            &Redactor::new(&Secrets::default(), ""),
+            &[&pattern]
+        ),
+        expected
+    );
 }
 
 #[test]
@@ -51,20 +61,37 @@ fn only_the_times_of_the_run_are_redacted() {
     let iso = |time| humantime::format_rfc3339_millis(time).to_string();
     let tokyo = iso(now + Duration::from_secs(9 * 3600));
     let unix = now.duration_since(UNIX_EPOCH).unwrap();
-    let (year, month, day) = (&tokyo[..4], tokyo[5..7].parse::<usize>().unwrap(), &tokyo[8..10]);
+    let (year, month, day) = (
+        &tokyo[..4],
+        tokyo[5..7].parse::<usize>().unwrap(),
+        &tokyo[8..10],
+    );
     let month = &"JanFebMarAprMayJunJulAugSepOctNovDec"[month * 3 - 3..][..3];
     for time in [
         iso(now),
         tokyo.replace('Z', "+09:00"),
         tokyo[..19].replace('T', " "),
-        format!("Sat {month} {day} {year} {} GMT+0900 (Japan Standard Time)", &tokyo[11..19]),
+        format!(
+            "Sat {month} {day} {year} {} GMT+0900 (Japan Standard Time)",
+            &tokyo[11..19]
+        ),
         unix.as_millis().to_string(),
         unix.as_secs_f64().to_string(),
     ] {
-        assert_eq!(shown(&format!("at {time}."), &redactor), "at [timestamp].", "{time}");
+        assert_eq!(
+            shown(&format!("at {time}."), &redactor),
+            "at [timestamp].",
+            "{time}"
+        );
     }
     assert_eq!(shown(&tokyo[..10], &redactor), "[today]");
-    for fixed in ["2020-01-01T00:00:00Z", "1999-12-31", "9999-99-99", "1000000000", &tokyo] {
+    for fixed in [
+        "2020-01-01T00:00:00Z",
+        "1999-12-31",
+        "9999-99-99",
+        "1000000000",
+        &tokyo,
+    ] {
         assert_eq!(shown(fixed, &redactor), fixed);
     }
     assert!(mentions_now(&tokyo) && !mentions_now("2020-01-01"));
@@ -72,15 +99,25 @@ fn only_the_times_of_the_run_are_redacted() {
 
 #[test]
 fn secrets_folders_and_fresh_uuids_are_redacted() {
-    let [given, a, b] = ["0", "a", "b"].map(|digit| "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx".replace('x', digit));
-    let mut redactor = Redactor::new(&Secrets::among([("TOKEN", "87654321")]), &given);
+    let [given, a, b] =
+        ["0", "a", "b"].map(|digit| "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx".replace('x', digit));
+    let mut redactor = Redactor::new(&Secrets::among([("TOKEN", "987654321012")]), &given);
     redactor.hide_folder(Path::new("/my app"), "[tmp]");
-    assert_eq!(shown(&format!("{b} {a} {b} {given}"), &redactor), format!("[uuid 1] [uuid 2] [uuid 1] {given}"));
     assert_eq!(
-        shown("/my app/x file:///my%20app /my apple /srv/my app", &redactor),
+        shown(&format!("{b} {a} {b} {given}"), &redactor),
+        format!("[uuid 1] [uuid 2] [uuid 1] {given}")
+    );
+    assert_eq!(
+        shown(
+            "/my app/x file:///my%20app /my apple /srv/my app",
+            &redactor
+        ),
         "[tmp]/x file://[tmp] /my apple /srv/my app"
     );
-    assert_eq!(redacted(&json!({"87654321": 87654321}), &redactor), json!({"[secret TOKEN]": "[secret TOKEN]"}));
+    assert_eq!(
+        redacted(&json!({"987654321012": 987654321012_u64}), &redactor),
+        json!({"[secret TOKEN]": "[secret TOKEN]"})
+    );
 }
 
 #[test]
@@ -90,7 +127,10 @@ fn a_name_stays_one_short_part_of_a_file_name() {
     assert_ne!(slug(&long), slug(&format!("{long}x")));
     for name in ["", "..", "/", "\\", "a\0b", "_", "@legacy", &long] {
         let slug = slug(name);
-        assert!((1..75).contains(&slug.len()) && !slug.contains(['/', '\\', '.', '@', '\0']), "{slug}");
+        assert!(
+            (1..75).contains(&slug.len()) && !slug.contains(['/', '\\', '.', '@', '\0']),
+            "{slug}"
+        );
     }
 }
 
@@ -109,6 +149,13 @@ fn insta_and_we_read_each_others_files() {
     assert_eq!(theirs.metadata().description(), Some(&*ours.description));
     theirs.save(&path).unwrap();
     let rewritten = std::fs::read_to_string(&path).unwrap();
-    std::fs::write(&path, format!("\u{feff}{}", rewritten.replace('\n', "\r\n"))).unwrap();
-    assert_eq!(Snapshot::read(&path).unwrap().unwrap().contents(), ours.contents());
+    std::fs::write(
+        &path,
+        format!("\u{feff}{}", rewritten.replace('\n', "\r\n")),
+    )
+    .unwrap();
+    assert_eq!(
+        Snapshot::read(&path).unwrap().unwrap().contents(),
+        ours.contents()
+    );
 }
