@@ -161,6 +161,11 @@ fn stale(
 ) -> Vec<Identity> {
     let found: HashSet<_> = server.findings.iter().map(Finding::identity).collect();
     let skipped: HashSet<_> = server.skipped.iter().map(|skip| &skip.what).collect();
+    let scenarios: HashSet<_> = server
+        .scenarios
+        .iter()
+        .map(|ran| ran.name.as_str())
+        .collect();
     let over_http = ["http://", "https://"]
         .iter()
         .any(|scheme| server.target.starts_with(scheme));
@@ -170,7 +175,9 @@ fn stale(
             Some("stdio" | "process" | "start") => !over_http,
             _ => true,
         };
+        let scenario = entry.subject.strip_prefix("scenario ");
         transport_fits
+            && scenario.is_none_or(|name| scenarios.contains(name))
             && covers(&entry.rule)
             && !skipped.contains(&entry.subject)
             && (is_sandboxed(server) || !entry.sandboxed)

@@ -1,6 +1,7 @@
 //! Workflow commands that GitHub Actions shows as annotations. Notes are left out, because a
 //! step gets only a few annotations.
 
+use super::paths::in_repository;
 use super::plain;
 use crate::finding::Severity;
 use crate::outcome::Report;
@@ -20,7 +21,8 @@ pub(super) fn render(report: &Report) -> String {
                 Severity::Warning | Severity::Error => "error",
             };
             let place = finding.location.as_ref().map_or_else(String::new, |at| {
-                format!("file={},line={},", property(&at.file), at.line)
+                let file = in_repository(&at.file).unwrap_or_else(|| at.file.clone());
+                format!("file={},line={},", property(&file), at.line)
             });
             let title = property(&format!("{} ({})", finding.rule, server.name));
             let message = data(&plain::diagnostic(finding));

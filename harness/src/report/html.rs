@@ -9,7 +9,7 @@ use crate::finding::{Finding, Severity};
 use crate::outcome::{Report, ServerReport, ToolStats};
 use crate::protocol::Revision;
 use crate::registry;
-use crate::text::{counted, visible, visible_lines};
+use crate::text::{counted, visible};
 
 const STYLE: &str = include_str!("html.css");
 
@@ -54,6 +54,17 @@ fn verdict(server: &ServerReport, strict: bool) -> Markup {
     html! { span.badge.(tone(server.passed(strict))) { (plain::verdict(server, strict)) } }
 }
 
+/// Breaks are entities, so that no line of the file starts with a server's text: it may be
+/// printed into a CI log.
+fn lines(text: &str) -> Markup {
+    html! {
+        @for (index, line) in text.lines().enumerate() {
+            @if index > 0 { (PreEscaped("&#10;")) }
+            (visible(line))
+        }
+    }
+}
+
 fn table(headings: &[&str], rows: Markup) -> Markup {
     html! {
         div.scroll {
@@ -91,7 +102,7 @@ fn server_section(number: usize, server: &ServerReport, strict: bool) -> Markup 
             }
             p { code { (visible(&server.target)) } }
             @if let Some(failure) = &server.failure {
-                pre.error { (visible_lines(failure)) }
+                pre.error { (lines(failure)) }
             } @else {
                 p.quiet {
                     "Launches: " (stats.launches) " · requests: " (stats.requests) " · tool calls: " (stats.calls)
@@ -179,10 +190,13 @@ fn finding_card(id: &str, finding: &Finding) -> Markup {
             dl {
                 dt { "For" } dd { (plain::whereabouts(finding)) }
                 @for (label, text) in exchange {
-                    @if let Some(text) = text { dt { (label) } dd { pre { (visible_lines(text)) } } }
+                    @if let Some(text) = text { dt { (label) } dd { pre { (lines(text)) } } }
                 }
-                @if let Some(rule) = registry::find(&finding.rule) { dt { "Why" } dd { (rule.why) } }
-                @if let Some(help) = &finding.help { dt { "Help" } dd.lines { (visible_lines(help)) } }
+                @if let Some(rule) = registry::find(&finding.rule) { dt { "Why" } dd {
+                    (rule.why)
+                    @if let Some(link) = rule.link() { " " a href=(link) rel="noreferrer" { "Specification" } }
+                } }
+                @if let Some(help) = &finding.help { dt { "Help" } dd.lines { (lines(help)) } }
                 @if let Some(command) = &finding.reproduce { dt { "Reproduce" } dd { pre { (visible(command)) } } }
             }
         }

@@ -16,19 +16,26 @@ pub(super) fn render(report: &Report) -> String {
         "## mcp-check {verdict}\n\n| Server | Result | Findings | Revisions |\n|---|---|---|---|\n"
     );
 
-    // What fails comes first, so that it is not what gets cut.
+    // What fails comes first, and the table gets half the room, so that neither crowds out a fault.
     let mut servers: Vec<_> = report.servers.iter().collect();
     servers.sort_by_key(|server| server.passed(report.strict));
     let rows = servers.iter().map(|server| row(server, report.strict));
-    let mut blocks = rows.chain(servers.iter().flat_map(|server| section(server)));
-    while let Some(block) = blocks.next() {
-        if page.len() + block.len() > MAX_BYTES {
-            let cut = counted(blocks.count() + 1, "more item");
-            return format!("{page}\n{cut} did not fit. The HTML and JSON reports are complete.\n");
-        }
-        page += &block;
+    let mut cut = fill(&mut page, rows, MAX_BYTES / 2);
+    cut += fill(&mut page, servers.into_iter().flat_map(section), MAX_BYTES);
+    if cut > 0 {
+        let cut = counted(cut, "more item");
+        page += &format!("\n{cut} did not fit. The HTML and JSON reports are complete.\n");
     }
     page
+}
+
+/// Adds blocks while they fit, and returns how many are left.
+fn fill(page: &mut String, blocks: impl Iterator<Item = String>, limit: usize) -> usize {
+    let mut blocks = blocks.peekable();
+    while let Some(block) = blocks.next_if(|block| page.len() + block.len() <= limit) {
+        *page += &block;
+    }
+    blocks.count()
 }
 
 fn row(server: &ServerReport, strict: bool) -> String {

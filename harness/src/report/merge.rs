@@ -4,16 +4,16 @@ use std::cmp::Reverse;
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::path::{Path, PathBuf};
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::finding::Findings;
 use crate::outcome::{Checked, Report, ServerReport, ToolStats};
+use crate::session::stdout::merge_sightings;
 
-/// The result does not depend on the order of `paths`, and is strict if any shard was.
+/// The result is strict if any shard was.
 pub(crate) fn merge(paths: &[PathBuf]) -> Result<Report> {
-    let mut paths = paths.to_vec();
-    paths.sort();
-    paths.dedup();
-    let reports: Vec<_> = paths.iter().map(|path| read(path)).collect::<Result<_>>()?;
+    let mut reports: Vec<_> = paths.iter().map(|path| read(path)).collect::<Result<_>>()?;
+    check_complete(&reports)?;
+    reports.sort_by_key(|report| report.shard);
     let strict = reports.iter().any(|report| report.strict);
 
     let mut servers = BTreeMap::new();
@@ -30,12 +30,34 @@ fn read(path: &Path) -> Result<Report> {
     super::json::read(path, "a JSON report of mcp-check", Report::FORMAT)
 }
 
+/// Without this, a CI job that lost a shard would pass on the faults it never saw.
+fn check_complete(reports: &[Report]) -> Result<()> {
+    let mut splits = BTreeMap::<_, Vec<_>>::new();
+    for shard in reports.iter().filter_map(|report| report.shard) {
+        splits.entry(shard.count).or_default().push(shard.index);
+    }
+    for (count, mut given) in splits {
+        given.sort_unstable();
+        if !given.iter().copied().eq(1..=count) {
+            let given: Vec<_> = given
+                .iter()
+                .map(|index| format!("{index}/{count}"))
+                .collect();
+            return Err(Error::new(format!(
+                "each of the {count} shards is needed exactly once, but the reports are of {}",
+                given.join(", ")
+            )));
+        }
+    }
+    Ok(())
+}
+
 fn join(server: &mut ServerReport, shard: ServerReport) {
     server.failure = server.failure.take().or(shard.failure);
 
     let findings = Findings::default();
     findings.extend(server.findings.drain(..).chain(shard.findings));
-    server.findings = findings.take();
+    server.findings = merge_sightings(findings.take());
     server
         .findings
         .sort_by_key(|finding| Reverse(finding.severity));
@@ -46,7 +68,7 @@ fn join(server: &mut ServerReport, shard: ServerReport) {
     server
         .scenarios
         .sort_by(|a, b| (&a.file, &a.name).cmp(&(&b.file, &b.name)));
-    join_checked(&mut server.checked, shard.checked);
+    join_checked(server, shard.checked);
     join_tools(&mut server.tools, shard.tools);
 
     let (total, part) = (&mut server.stats, shard.stats);
@@ -64,11 +86,20 @@ fn unite<T: Ord>(all: &mut Vec<T>, more: Vec<T>) {
     all.dedup();
 }
 
-fn join_checked(all: &mut Vec<Checked>, more: Vec<Checked>) {
+/// Scenarios are the part that is split, so they are counted again. The other parts repeat.
+fn join_checked(server: &mut ServerReport, more: Vec<Checked>) {
     for part in more {
-        if !all.contains(&part) {
-            all.push(part);
+        if !server.checked.iter().any(|known| known.what == part.what) {
+            server.checked.push(part);
         }
+    }
+    let passed = server.scenarios.iter().filter(|one| one.passed).count();
+    if let Some(part) = server
+        .checked
+        .iter_mut()
+        .find(|part| part.what == "scenarios")
+    {
+        part.detail = format!("{passed} of {} passed", server.scenarios.len());
     }
 }
 

@@ -6,6 +6,7 @@ pub(crate) mod json;
 mod junit;
 mod markdown;
 mod merge;
+mod paths;
 mod plain;
 mod sarif;
 pub(crate) mod terminal;

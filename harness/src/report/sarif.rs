@@ -1,13 +1,13 @@
 //! SARIF 2.1.0, within the subset that GitHub's code scanning reads.
 
 use std::collections::BTreeSet;
-use std::env;
-use std::path::{Component, Path};
+use std::path::Path;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::paths::in_repository;
 use super::plain;
 use crate::finding::Finding;
 use crate::outcome::{Report, ServerReport};
@@ -71,14 +71,18 @@ pub(super) fn render(report: &Report) -> String {
 }
 
 fn rule(rule: &Rule) -> Value {
-    json!({
+    let mut descriptor = json!({
         "id": rule.id,
         "shortDescription": message(rule.what),
         "fullDescription": message(rule.why),
         "help": message(rule.fix),
         "defaultConfiguration": {"level": rule.severity},
         "properties": {"tags": [rule.area()]},
-    })
+    });
+    if let Some(link) = rule.link() {
+        descriptor["helpUri"] = link.into();
+    }
+    descriptor
 }
 
 fn result(server: &ServerReport, finding: &Finding, anchor: &str) -> Value {
@@ -120,28 +124,13 @@ fn anchor(server: &ServerReport) -> String {
         .iter()
         .map(String::as_str)
         .filter(|word| Path::new(word).extension().is_some());
-    let mut candidates = scripts.chain(PROJECT_FILES).filter_map(in_project);
-    let found = candidates.find(|file| Path::new(file).is_file());
-    found.unwrap_or_else(|| PROJECT_FILES[0].to_owned())
-}
-
-/// The path from the working folder, if the file is below it.
-fn in_project(file: &str) -> Option<String> {
-    let here = env::current_dir().ok()?;
-    let path = here.join(file);
-    let names = path
-        .strip_prefix(&here)
-        .ok()?
-        .components()
-        .map(|part| match part {
-            Component::Normal(name) => name.to_str(),
-            _ => None,
-        });
-    Some(names.collect::<Option<Vec<_>>>()?.join("/"))
+    let exists = |file: &&str| Path::new(file).is_file() && in_repository(file).is_some();
+    let found = scripts.chain(PROJECT_FILES).find(exists);
+    found.unwrap_or(PROJECT_FILES[0]).to_owned()
 }
 
 fn uri(file: &str) -> String {
-    match (in_project(file), url::Url::from_file_path(file)) {
+    match (in_repository(file), url::Url::from_file_path(file)) {
         (None, Ok(absolute)) => absolute.into(),
         (relative, _) => {
             utf8_percent_encode(relative.as_deref().unwrap_or(file), ESCAPED_IN_PATHS).to_string()
