@@ -1,6 +1,9 @@
 //! What the specification demands of a server, row by row. A rule's revisions and its link come
 //! from the rows that it judges.
 
+#[cfg(test)]
+mod manual;
+
 use std::sync::LazyLock;
 
 use crate::protocol::Revision;
@@ -46,6 +49,15 @@ impl Requirement {
         })
     }
 
+    /// Its level, unless the specification states it without a keyword.
+    pub(crate) fn force(&self) -> &'static str {
+        if self.how.starts_with("[no keyword]") {
+            "implied"
+        } else {
+            self.level
+        }
+    }
+
     /// The page that states it.
     pub(crate) fn link(&self) -> String {
         match self.page {
@@ -72,6 +84,14 @@ pub(crate) fn find(id: &str) -> Option<&'static Requirement> {
     all().iter().find(|row| row.id == id)
 }
 
+fn span(first: Revision, last: Revision) -> String {
+    if first == last {
+        first.to_string()
+    } else {
+        format!("{first} to {last}")
+    }
+}
+
 impl Rule {
     pub(crate) fn requirements(&self) -> impl Iterator<Item = &'static Requirement> {
         self.judges.iter().filter_map(|id| find(id))
@@ -85,6 +105,12 @@ impl Rule {
             first.unwrap_or(Revision::ALL[0]),
             last.unwrap_or(Revision::MODERN),
         )
+    }
+
+    /// Its revisions in words.
+    pub(crate) fn span(&self) -> String {
+        let (first, last) = self.revisions();
+        span(first, last)
     }
 
     /// The page of the specification behind it, if one is.

@@ -8,9 +8,15 @@
 //!     .says("nextCursor: expected a string, found null")
 //! ```
 
+pub mod asks;
+pub mod envelope;
+pub mod legal;
 pub mod lint;
+pub mod notifications;
 pub mod probes;
 mod proxy;
+pub mod results;
+mod script;
 pub mod stdio;
 
 use serde_json::Value;
@@ -23,7 +29,16 @@ type EventHook = Box<dyn FnMut(&mut Wire) + Send>;
 
 /// Every row of every table.
 pub fn all() -> impl Iterator<Item = Sabotage> {
-    let tables = [lint::table, probes::table, stdio::table];
+    let tables = [
+        asks::table,
+        envelope::table,
+        legal::table,
+        lint::table,
+        notifications::table,
+        results::table,
+        probes::table,
+        stdio::table,
+    ];
     tables.into_iter().flat_map(|table| table())
 }
 
