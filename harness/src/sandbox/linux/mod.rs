@@ -17,6 +17,7 @@ use std::process::{Command, Stdio};
 use std::{env, fs, io};
 
 use rustix::fs::{Mode, OFlags};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::thread::{self, CapabilitySet, CapabilitySets};
 
 use super::Sandbox;
@@ -26,6 +27,8 @@ use namespaces::Namespaces;
 use ruleset::Ruleset;
 use seccomp::Filter;
 
+/// For each process, so that a huge argument fails inside and starves nothing outside.
+const MAX_MEMORY: u64 = 4 << 30;
 /// What root needs to use other users' files, which Landlock guards all the same.
 const KEPT_UNDER_LANDLOCK: CapabilitySet = CapabilitySet::DAC_OVERRIDE;
 /// These reach no further than the layer and the private namespaces.
@@ -131,8 +134,12 @@ fn variable(command: &Command, name: &str) -> Option<PathBuf> {
     given.or_else(|| env::var_os(name).map(PathBuf::from))
 }
 
-/// Gives up other capabilities for good, and every descriptor but stdio at exec.
+/// Gives up other capabilities and unlimited memory, and every descriptor but stdio at exec.
 fn shed_privileges(kept: CapabilitySet) -> io::Result<()> {
+    let usual = getrlimit(Resource::Data).current;
+    let current = Some(usual.unwrap_or(MAX_MEMORY).min(MAX_MEMORY));
+    let maximum = current;
+    setrlimit(Resource::Data, Rlimit { current, maximum })?;
     let kept = kept & thread::capabilities(None)?.permitted;
     let sets = CapabilitySets {
         effective: kept,
