@@ -4,9 +4,16 @@ use std::fmt::Display;
 
 /// Why a check could not be made, such as a broken scenario file. A faulty server is not an
 /// error: it gives a report with findings.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, thiserror::Error)]
 #[error("{0}")]
 pub struct Error(String);
+
+/// The message as it is, so that `unwrap` and `?` in a test print it readably.
+impl std::fmt::Debug for Error {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
 
 /// A result whose error is [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;

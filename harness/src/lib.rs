@@ -1,6 +1,8 @@
-//! A test and conformance harness for MCP servers.
+#![doc = include_str!("../../docs/library.md")]
+#![warn(missing_docs)]
 
 mod baseline;
+mod bench;
 #[doc(hidden)]
 pub mod cli;
 mod clients;
@@ -15,6 +17,7 @@ mod interactive;
 mod judge;
 mod language;
 mod levels;
+mod library;
 mod lint;
 mod outcome;
 mod platform;
@@ -40,8 +43,12 @@ mod unwired;
 
 pub use error::{Error, Result};
 pub use finding::{Finding, Location, Severity};
-pub use outcome::{Checked, Report, ScenarioOutcome, ServerReport, Skipped, Stats, ToolStats};
+pub use library::{Connection, Server};
+pub use outcome::{
+    Checked, Report, ScenarioOutcome, ServerReport, Skipped, Stats, Timing, ToolStats,
+};
 pub use protocol::{ListKind, Revision, Surface};
+pub use sandbox::Mode as Sandbox;
 pub use settings::Shard;
 
 /// A panic elsewhere must not keep us from cleaning up, so a poisoned lock is used as it is.

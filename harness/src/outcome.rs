@@ -48,6 +48,9 @@ pub struct ServerReport {
     pub scenarios: Vec<ScenarioOutcome>,
     /// Each listed tool, and how its calls went.
     pub tools: Vec<ToolStats>,
+    /// What `mcp-check bench` measured.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub timings: Vec<Timing>,
     /// Totals.
     pub stats: Stats,
 }
@@ -99,6 +102,25 @@ pub struct ToolStats {
     pub mean_ms: f64,
     /// The longest such time.
     pub max_ms: f64,
+}
+
+/// How long something took, over many tries.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Timing {
+    /// `start-up`, a method, or `tool NAME`.
+    pub what: String,
+    /// How many tries there were.
+    pub count: u64,
+    /// How many of them failed.
+    pub errors: u64,
+    /// Answers a second. Start-up has no rate.
+    pub per_second: Option<f64>,
+    /// The median.
+    pub p50_ms: f64,
+    /// The 95th percentile.
+    pub p95_ms: f64,
+    /// The 99th percentile.
+    pub p99_ms: f64,
 }
 
 /// Totals for one server.

@@ -55,12 +55,18 @@ impl Secrets {
 
     /// These and one more, whatever its name.
     pub(crate) fn with(&self, name: &str, value: &str) -> Self {
-        let added = Self::among([("SECRET", value)]);
-        let added = added
-            .0
-            .iter()
-            .map(|(_, spelling)| (name.to_owned(), spelling.clone()));
-        Self::of(self.0.iter().cloned().chain(added).collect())
+        let whole = spellings(value)
+            .filter(|_| value.len() >= MIN_LENGTH)
+            .map(|spelling| (name.to_owned(), spelling));
+        let parts = Self::among([(name, value)]);
+        Self::of(
+            self.0
+                .iter()
+                .chain(parts.0.iter())
+                .cloned()
+                .chain(whole)
+                .collect(),
+        )
     }
 
     fn of(mut secrets: Vec<(String, String)>) -> Self {

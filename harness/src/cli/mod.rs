@@ -1,5 +1,6 @@
 //! The command line: it parses, runs one command, and sees that nothing outlives it.
 
+mod bench;
 mod call;
 mod check;
 pub(crate) mod console;
@@ -68,6 +69,8 @@ enum Subcommand {
     Shell(shell::Args),
     /// Stand between a client and a server, and judge the traffic
     Record(record::Args),
+    /// Measure a server's start-up, latency and throughput
+    Bench(bench::Args),
     /// Explain a rule, or list the rules
     Explain(explain::Args),
     /// Merge the JSON reports of shards into one
@@ -133,6 +136,7 @@ async fn dispatch(cli: Cli) -> Result<u8> {
         Subcommand::Call(args) => call::run(args).await,
         Subcommand::Shell(args) => shell::run(args).await,
         Subcommand::Record(args) => record::run(args).await,
+        Subcommand::Bench(args) => bench::run(args).await,
         Subcommand::Explain(args) => explain::run(args).await,
         Subcommand::Merge { reports, output } => {
             output.validate()?;
@@ -155,6 +159,7 @@ async fn demo(mut args: CheckArgs) -> Result<u8> {
     let project = tempfile::tempdir().context("cannot make a scratch folder")?;
     let config = project.path().join(crate::config::FILE_NAME);
     crate::files::write_atomically(&config, "")?;
+    crate::scenario::write_demo(project.path())?;
     let program = std::env::current_exe().context("cannot find this program")?;
     args.server.server = vec![program.display().to_string(), "notes-server".to_owned()];
     args.server.options.config = Some(config);

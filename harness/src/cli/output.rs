@@ -91,5 +91,8 @@ impl OutputArgs {
 
 pub(crate) fn print_error(message: &str) {
     let red = anstyle::AnsiColor::Red.on_default().bold();
-    console::eprint(&format!("{red}error{red:#}: {}\n", visible_lines(message)));
+    console::eprint(&format!(
+        "{red}error{red:#}: {}\n",
+        visible_lines(message).replace('\n', "\n  │ ")
+    ));
 }

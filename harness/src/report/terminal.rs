@@ -7,7 +7,7 @@ use anstyle::{AnsiColor, Style};
 
 use super::plain::{revisions, tally, verdict};
 use crate::finding::{Finding, Severity};
-use crate::outcome::{Report, ServerReport};
+use crate::outcome::{Report, ServerReport, Timing};
 use crate::protocol::Revision;
 use crate::text::{clip, counted, visible};
 
@@ -222,6 +222,41 @@ fn summary(out: &mut String, server: &ServerReport, verbose: bool) {
                 "{} (-v shows them)",
                 some_of(notes().map(|note| note.rule.as_str()))
             ),
+        );
+    }
+    timings(out, &server.timings);
+}
+
+fn timings(out: &mut String, timings: &[Timing]) {
+    let Some(width) = timings
+        .iter()
+        .map(|timing| visible(&timing.what).chars().count())
+        .max()
+    else {
+        return;
+    };
+    let _ = writeln!(
+        out,
+        "\n  {DIM}{:width$} {:>9} {:>9} {:>9} {:>9} {:>9} {:>7}{DIM:#}",
+        "", "p50 ms", "p95 ms", "p99 ms", "per s", "count", "failed"
+    );
+    for Timing {
+        what,
+        count,
+        errors,
+        per_second,
+        p50_ms,
+        p95_ms,
+        p99_ms,
+    } in timings
+    {
+        let rate = per_second
+            .map(|rate| format!("{rate:.0}"))
+            .unwrap_or_default();
+        let _ = writeln!(
+            out,
+            "  {:width$} {p50_ms:>9.2} {p95_ms:>9.2} {p99_ms:>9.2} {rate:>9} {count:>9} {errors:>7}",
+            visible(what)
         );
     }
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::Run;
 use crate::lock;
-use crate::outcome::{Checked, ScenarioOutcome, ServerReport, Skipped, Stats, ToolStats};
+use crate::outcome::{Checked, ScenarioOutcome, ServerReport, Skipped, Stats, Timing, ToolStats};
 use crate::protocol::{self, Revision};
 use crate::session::Reply;
 
@@ -16,6 +16,7 @@ pub(super) struct Ledger {
     checked: BTreeMap<String, String>,
     skipped: BTreeSet<Skipped>,
     scenarios: Vec<ScenarioOutcome>,
+    timings: Vec<Timing>,
     revisions: BTreeSet<Revision>,
     tools: HashMap<String, ToolStats>,
     stats: Stats,
@@ -41,6 +42,10 @@ impl Run {
 
     pub(crate) fn scenario(&self, outcome: ScenarioOutcome) {
         lock(&self.ledger).scenarios.push(outcome);
+    }
+
+    pub(crate) fn timing(&self, timing: Timing) {
+        lock(&self.ledger).timings.push(timing);
     }
 
     /// The server agreed to this revision. [`Run::open`] says so by itself.
@@ -121,6 +126,7 @@ impl Run {
     pub(crate) fn take_ledger(&self) -> ServerReport {
         let mut ledger = std::mem::take(&mut *lock(&self.ledger));
         let mut tools: Vec<_> = ledger.tools.into_values().collect();
+        ledger.stats.milliseconds = self.started.elapsed().as_millis() as u64;
         tools.sort_by(|a, b| a.name.cmp(&b.name));
         ledger
             .scenarios
@@ -134,6 +140,7 @@ impl Run {
                 .collect(),
             skipped: ledger.skipped.into_iter().collect(),
             scenarios: ledger.scenarios,
+            timings: ledger.timings,
             failure: ledger.failure,
             stats: ledger.stats,
             tools,

@@ -4,7 +4,6 @@ mod eras;
 mod write_up;
 
 use futures_util::future::join_all;
-use tokio::time::Instant;
 
 use crate::error::Result;
 use crate::lint;
@@ -15,7 +14,8 @@ use crate::session::{Lost, Session, death};
 use crate::settings::Settings;
 use crate::target::Target;
 use crate::text::{clip, counted};
-use crate::unwired::{contract, fuzz, http, probes, scenario};
+use crate::unwired::{fuzz, http, probes};
+use crate::{contract, scenario};
 
 pub(crate) use write_up::finished_findings;
 
@@ -26,28 +26,25 @@ pub(crate) async fn check(
     events: Events,
     job: impl AsyncFnOnce(&Run) -> Result<Survey>,
 ) -> ServerReport {
-    let started = Instant::now();
-    let label = target.secrets().mask(&target.label()).into_owned();
-    let mut report = match Run::new(target, settings, events) {
+    match Run::new(target.clone(), settings, events) {
         Ok(run) => {
             let survey = job(&run)
                 .await
                 .inspect_err(|error| run.give_up(error.to_string()))
                 .unwrap_or_default();
-            http::stop(&run).await;
-            write_up::report(&run, &survey)
+            finish(&run, &survey).await
         }
         Err(error) => ServerReport {
             failure: Some(error.to_string()),
-            ..ServerReport::default()
+            ..write_up::unnamed(&target)
         },
-    };
-    if report.name.is_empty() {
-        report.name.clone_from(&label);
     }
-    report.target = label;
-    report.stats.milliseconds = started.elapsed().as_millis() as u64;
-    report
+}
+
+/// Stops what is still running, and writes the report.
+pub(crate) async fn finish(run: &Run, survey: &Survey) -> ServerReport {
+    http::stop(run).await;
+    write_up::report(run, survey)
 }
 
 /// The bare command.
@@ -83,7 +80,7 @@ pub(crate) async fn everything(run: &Run) -> Result<Survey> {
     http::probe(run, &survey).await;
     // Scenarios come last: they change real state, which would look to the probes like a server that contradicts itself.
     if let Some(suite) = suite.filter(|_| survey.main().is_some()) {
-        contract::check(run, &survey).await?;
+        contract::check(run, &survey)?;
         scenario::run(run, &survey, &suite).await?;
     }
     Ok(survey)
@@ -96,7 +93,7 @@ pub(crate) async fn scenarios(run: &Run) -> Result<Survey> {
     if survey.main().is_some() {
         if run.settings.shard.is_none_or(|shard| shard.is_first()) && run.settings.filter.is_none()
         {
-            contract::check(run, &survey).await?;
+            contract::check(run, &survey)?;
         }
         scenario::run(run, &survey, &suite).await?;
     }

@@ -10,12 +10,24 @@ use crate::protocol;
 use crate::registry;
 use crate::run::{Run, Survey};
 use crate::session::stdout;
+use crate::target::Target;
 use crate::text::{clip, shell_word, visible};
 
 /// A fault in these areas explains, or outweighs, those in the rest.
 const LEADING_AREAS: [&str; 5] = ["start", "stdio", "json", "process", "security"];
 /// A longer command is no use to anyone.
 const MAX_COMMAND: usize = 2000;
+
+/// The report for a server of which only the command or URL is known.
+pub(super) fn unnamed(target: &Target) -> ServerReport {
+    let label = target.secrets().mask(&target.label()).into_owned();
+    ServerReport {
+        name: label.clone(),
+        target: label,
+        sandbox: "none".to_owned(),
+        ..ServerReport::default()
+    }
+}
 
 pub(super) fn report(run: &Run, survey: &Survey) -> ServerReport {
     let findings = finished_findings(run);
@@ -29,7 +41,8 @@ pub(super) fn report(run: &Run, survey: &Survey) -> ServerReport {
             .find_map(|surface| surface.info[key].as_str())
             .map(|text| clip(text, 100).into_owned())
     };
-    report.name = info("name").unwrap_or_default();
+    report.target = unnamed(&run.target).target;
+    report.name = info("name").unwrap_or_else(|| report.target.clone());
     report.version = info("version");
     report.sandbox = run
         .sandbox()
@@ -57,6 +70,9 @@ pub(super) fn report(run: &Run, survey: &Survey) -> ServerReport {
 /// Takes the run's findings so far, ready to show, the most important first.
 pub(crate) fn finished_findings(run: &Run) -> Vec<Finding> {
     let merged = stdout::merge_sightings(run.findings.take());
+    if merged.is_empty() {
+        return merged;
+    }
     let mut findings: Vec<_> = merged
         .into_iter()
         .filter_map(|finding| run.settings.levels.apply(finding))
