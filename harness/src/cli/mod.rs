@@ -111,7 +111,8 @@ pub fn main() -> ExitCode {
 
 /// An interruption drops the command, and with it every process and scratch folder.
 async fn dispatch_until_interrupted(cli: Cli) -> Result<u8> {
-    let interruption = platform::interruption();
+    // In the shell, Ctrl-C cancels a call.
+    let interruption = platform::interruption(!matches!(cli.command, Some(Subcommand::Shell(_))));
     tokio::select! {
         status = Box::pin(dispatch(cli)) => status,
         status = interruption => Ok(status),

@@ -35,13 +35,13 @@ pub(crate) fn adopt_orphans() {
 }
 
 /// Listens from now on for Ctrl-C, TERM or a hang-up, and gives the exit status that shells use for it.
-pub(crate) fn interruption() -> impl Future<Output = u8> {
+pub(crate) fn interruption(by_ctrl_c: bool) -> impl Future<Output = u8> {
     let kinds = [
         SignalKind::interrupt(),
         SignalKind::terminate(),
         SignalKind::hangup(),
     ];
-    let listeners = kinds.map(|kind| {
+    let listeners = kinds.into_iter().skip(usize::from(!by_ctrl_c)).map(|kind| {
         let listener = signal(kind);
         Box::pin(async move {
             match listener {
@@ -51,7 +51,8 @@ pub(crate) fn interruption() -> impl Future<Output = u8> {
             128 + kind.as_raw_value() as u8
         })
     });
-    async { futures_util::future::select_all(listeners).await.0 }
+    let first = futures_util::future::select_all(listeners);
+    async { first.await.0 }
 }
 
 /// `exited with status 1`, or `was killed by SIGSEGV`.

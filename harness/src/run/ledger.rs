@@ -33,6 +33,10 @@ impl Run {
             .insert(what.into(), detail.into());
     }
 
+    pub(crate) fn has_checked(&self, what: &str) -> bool {
+        lock(&self.ledger).checked.contains_key(what)
+    }
+
     pub(crate) fn skip(&self, what: impl Into<String>, why: impl Into<String>) {
         lock(&self.ledger).skipped.insert(Skipped {
             what: what.into(),

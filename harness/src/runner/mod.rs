@@ -96,6 +96,11 @@ pub(crate) async fn scenarios(run: &Run) -> Result<Survey> {
             contract::check(run, &survey)?;
         }
         scenario::run(run, &survey, &suite).await?;
+        if suite.is_empty() && !run.has_checked("contract") && run.settings.shard.is_none() {
+            run.give_up(
+                "there are no scenarios to run; `mcp-check init -- COMMAND` writes the first ones",
+            );
+        }
     }
     Ok(survey)
 }

@@ -31,9 +31,14 @@ fn main() {
         .map_while(Result::ok)
         .enumerate()
     {
-        let Ok(request) = serde_json::from_slice::<Value>(&line) else {
+        let Ok(mut request) = serde_json::from_slice::<Value>(&line) else {
             continue;
         };
+        if name == "endless-pages"
+            && let Some(params) = request.get_mut("params")
+        {
+            doubles::remove(params, "cursor");
+        }
         let Some(mut answer) = server.answer(&request) else {
             continue;
         };
