@@ -2,6 +2,8 @@
 
 mod processes;
 mod signals;
+mod sockets;
 
 pub(crate) use processes::*;
 pub(crate) use signals::*;
+pub(crate) use sockets::*;

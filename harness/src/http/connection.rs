@@ -1,0 +1,320 @@
+//! The wire of one session: it keeps the order of messages and derives their headers.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use reqwest::Method;
+use reqwest::header::{HeaderMap, HeaderValue};
+use serde_json::Value;
+use tokio::sync::{Notify, mpsc};
+use tokio::task::JoinSet;
+use url::Url;
+
+use super::ledger::Ledger;
+use super::server::Lease;
+use super::site::Site;
+use crate::finding::Finding;
+use crate::judge::Intent;
+use crate::lock;
+use crate::protocol::{self, Id, Revision, meta};
+use crate::run::Run;
+use crate::session::Inbox;
+use crate::transport::Wire;
+use crate::transport::http::{Request, headers};
+
+/// How long the server gets to acknowledge the end of a session.
+const DELETE_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// One message on its way, with the requests in it: none, one, or those of a batch.
+pub(super) struct Post {
+    /// Null for raw bytes.
+    pub(super) message: Arc<Value>,
+    pub(super) intent: Intent,
+    pub(super) ids: Vec<Id>,
+    pub(super) modern: bool,
+    /// Wakes its task when nobody waits for the answer any more.
+    pub(super) stop: Notify,
+    pub(super) cancelled: AtomicBool,
+}
+
+impl Post {
+    pub(super) fn method(&self) -> &str {
+        protocol::method(&self.message)
+    }
+
+    pub(super) fn is_proper(&self) -> bool {
+        // The search for the eras marks `initialize` as optional, yet any server must cope with it.
+        let is_opening = self.intent == Intent::Optional && self.method() == "initialize";
+        (self.intent == Intent::Proper || is_opening) && !self.cancelled.load(Ordering::Relaxed)
+    }
+}
+
+pub(super) struct Connection {
+    pub(super) run: Run,
+    pub(super) site: Arc<Site>,
+    pub(super) inbox: Inbox,
+    /// The session id and the agreed version, once the handshake has given them.
+    pub(super) session: Mutex<HeaderMap>,
+    /// Where messages go under HTTP+SSE.
+    pub(super) old_endpoint: OnceLock<Url>,
+    pub(super) awaited: Mutex<HashMap<Id, Arc<Post>>>,
+    pub(super) ledger: Mutex<Ledger>,
+    /// A request has been answered.
+    pub(super) has_heard: AtomicBool,
+    /// `None` once the wire is closed.
+    tasks: Mutex<Option<JoinSet<()>>>,
+}
+
+impl Connection {
+    pub(super) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        if let Some(tasks) = &mut *lock(&self.tasks) {
+            while tasks.try_join_next().is_some() {}
+            tasks.spawn(task);
+        }
+    }
+
+    /// The revision that the handshake agreed on.
+    pub(super) fn agreed(&self) -> Option<Revision> {
+        let session = lock(&self.session);
+        session.get(headers::VERSION)?.to_str().ok()?.parse().ok()
+    }
+
+    pub(super) fn report(&self, mut finding: Finding, post: Option<&Post>) {
+        let modern = post.filter(|post| post.modern).map(|_| Revision::MODERN);
+        finding.revisions.extend(modern.or(self.agreed()));
+        if let Some(post) = post.filter(|post| !post.method().is_empty()) {
+            finding = finding.during(&post.message);
+        }
+        self.inbox.findings().add(finding);
+    }
+
+    /// The requests of `post` that still wait, which from now on do not.
+    pub(super) fn settle(&self, post: &Post) -> Vec<Id> {
+        let mut awaited = lock(&self.awaited);
+        let ids = post.ids.iter().filter(|id| awaited.remove(id).is_some());
+        ids.cloned().collect()
+    }
+
+    pub(super) fn is_answered(&self, post: &Post) -> bool {
+        let awaited = lock(&self.awaited);
+        !post.ids.iter().any(|id| awaited.contains_key(id))
+    }
+
+    pub(super) fn undelivered(&self, post: &Post, why: &str) {
+        for id in self.settle(post) {
+            self.inbox.undelivered(&id, why.to_owned());
+        }
+    }
+
+    pub(super) fn refuse(&self, post: &Post, error: &Value) {
+        for id in self.settle(post) {
+            self.inbox.refused(&id, error.clone());
+        }
+    }
+
+    /// Gives `post` no answer because of a fault, which counts only if the message was proper.
+    pub(super) fn spoil(&self, post: &Post, finding: Finding) {
+        let why = finding.message.clone();
+        if post.is_proper() {
+            self.report(finding, Some(post));
+        }
+        self.undelivered(post, &why);
+    }
+
+    /// Keeps a wait of ours out of the server's time limit.
+    pub(super) fn postpone(&self, pause: Duration) {
+        let ids: Vec<Id> = lock(&self.awaited).keys().cloned().collect();
+        ids.iter().for_each(|id| self.inbox.postpone(id, pause));
+    }
+
+    pub(super) fn request(&self, post: &Post, body: Vec<u8>) -> Request {
+        let old_endpoint = self.old_endpoint.get().cloned();
+        let headers = match post.modern && old_endpoint.is_none() {
+            true => self.site.modern_headers(&post.message),
+            false => lock(&self.session).clone(),
+        };
+        let request = Request {
+            url: old_endpoint,
+            harmless: !matches!(post.method(), "tools/call" | ""),
+            timeout: post.ids.is_empty().then_some(self.run.settings.timeout),
+            ..Request::post(headers, body)
+        };
+        match post.intent {
+            // Servers often hang up after refusing something, which must not hit the next request.
+            Intent::Improper => request.with(reqwest::header::CONNECTION, "close"),
+            _ => request,
+        }
+    }
+
+    /// Notes what later requests need from an answer.
+    pub(super) fn learn(&self, post: &Post, answer: &[u8]) {
+        let result = || serde_json::from_slice::<Value>(answer).unwrap_or_default();
+        self.has_heard.store(true, Ordering::Relaxed);
+        match post.method() {
+            "initialize" => {
+                let version = result()["result"]["protocolVersion"]
+                    .as_str()
+                    .and_then(|version| HeaderValue::from_str(version).ok());
+                if let Some(version) = version {
+                    lock(&self.session).insert(headers::VERSION, version);
+                    let asked = &post.message["params"]["protocolVersion"];
+                    self.site.opened_with.get_or_init(|| asked.clone());
+                }
+            }
+            "server/discover" if result()["result"]["supportedVersions"].is_array() => {
+                self.site.is_modern.store(true, Ordering::Relaxed);
+            }
+            "tools/list" if post.modern => {
+                if let Some(tools) = result()["result"]["tools"].as_array() {
+                    lock(&self.site.mirrors).learn(tools);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Requests run side by side. Everything after a handshake or a notification waits for it.
+    async fn dispatch(self: Arc<Self>, mut queue: mpsc::UnboundedReceiver<Queued>) {
+        while let Some(queued) = queue.recv().await {
+            match queued {
+                Queued::Post(post, body)
+                    if post.ids.is_empty() || post.method() == "initialize" =>
+                {
+                    Arc::clone(&self).deliver(post, body).await;
+                }
+                Queued::Post(post, body) => self.spawn(Arc::clone(&self).deliver(post, body)),
+                Queued::Flushed(flushed) => drop(flushed),
+            }
+        }
+    }
+}
+
+enum Queued {
+    Post(Arc<Post>, Vec<u8>),
+    Flushed(tokio::sync::oneshot::Sender<()>),
+}
+
+pub(super) struct HttpWire {
+    connection: Arc<Connection>,
+    queue: mpsc::UnboundedSender<Queued>,
+    began_handshake: AtomicBool,
+    lease: Mutex<Lease>,
+}
+
+impl HttpWire {
+    pub(super) fn new(run: &Run, site: Arc<Site>, inbox: Inbox, lease: Lease) -> Self {
+        let connection = Arc::new(Connection {
+            run: run.clone(),
+            site,
+            inbox,
+            session: Mutex::default(),
+            old_endpoint: OnceLock::new(),
+            awaited: Mutex::default(),
+            ledger: Mutex::default(),
+            has_heard: AtomicBool::new(false),
+            tasks: Mutex::new(Some(JoinSet::new())),
+        });
+        let (queue, queued) = mpsc::unbounded_channel();
+        connection.spawn(Arc::clone(&connection).dispatch(queued));
+        Self {
+            connection,
+            queue,
+            began_handshake: AtomicBool::new(false),
+            lease: Mutex::new(lease),
+        }
+    }
+
+    /// A message that lacks `_meta` on purpose is still modern if no handshake came before it.
+    fn is_modern(&self, message: &Value) -> bool {
+        if protocol::method(message) == "initialize" {
+            self.began_handshake.store(true, Ordering::Relaxed);
+            return false;
+        }
+        !message["params"]["_meta"][meta::PROTOCOL_VERSION].is_null()
+            || (!self.began_handshake.load(Ordering::Relaxed)
+                && self.connection.site.is_modern.load(Ordering::Relaxed))
+    }
+
+    fn enqueue(&self, message: Arc<Value>, intent: Intent, body: Vec<u8>) {
+        let parts = message.as_array().map(Vec::as_slice);
+        let parts = parts.unwrap_or(std::slice::from_ref(&message));
+        let requests = parts.iter().filter(|part| part.get("method").is_some());
+        let post = Arc::new(Post {
+            ids: requests.filter_map(|part| Id::of(&part["id"])).collect(),
+            modern: self.is_modern(&message),
+            message,
+            intent,
+            stop: Notify::new(),
+            cancelled: AtomicBool::new(false),
+        });
+        let awaited = post.ids.iter().map(|id| (id.clone(), Arc::clone(&post)));
+        lock(&self.connection.awaited).extend(awaited);
+        if post.message.is_object() && post.method().is_empty() {
+            // An answer to the server must not queue behind a message that waits for it.
+            let connection = Arc::clone(&self.connection);
+            self.connection.spawn(connection.deliver(post, body));
+        } else {
+            let _ = self.queue.send(Queued::Post(post, body));
+        }
+    }
+}
+
+impl Wire for HttpWire {
+    fn send(&self, message: &Arc<Value>, intent: Intent) {
+        if protocol::method(message) == "notifications/cancelled" {
+            let id = Id::of(&message["params"]["requestId"]);
+            let post = id.and_then(|id| lock(&self.connection.awaited).get(&id).cloned());
+            if let Some(post) = &post {
+                post.cancelled.store(true, Ordering::Relaxed);
+                post.stop.notify_one();
+            }
+            // A modern client cancels by closing the stream, and sends nothing.
+            if post.map_or_else(|| self.is_modern(message), |post| post.modern) {
+                return;
+            }
+        }
+        self.enqueue(Arc::clone(message), intent, message.to_string().into());
+    }
+
+    fn send_raw(&self, bytes: &[u8]) {
+        self.enqueue(Arc::default(), Intent::Improper, bytes.to_vec());
+    }
+
+    fn abandon(&self, id: &Id) {
+        if let Some(post) = lock(&self.connection.awaited).get(id) {
+            post.stop.notify_one();
+        }
+    }
+
+    fn close(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async {
+            let connection = &self.connection;
+            let (flushed, flush) = tokio::sync::oneshot::channel();
+            let _ = self.queue.send(Queued::Flushed(flushed));
+            let _ = tokio::time::timeout(DELETE_TIMEOUT, flush).await;
+            lock(&connection.tasks).take();
+            let is_owed =
+                |post: &Arc<Post>| post.is_proper() && post.method() != "subscriptions/listen";
+            if lock(&connection.awaited).values().any(is_owed) {
+                connection.site.may_be_frozen.store(true, Ordering::Relaxed);
+            }
+            let session = std::mem::take(&mut *lock(&connection.session));
+            if session.contains_key(headers::SESSION) {
+                let request = Request::new(Method::DELETE, session);
+                let delete = connection.site.client.send(&request, &|_| {});
+                let _ = tokio::time::timeout(DELETE_TIMEOUT, delete).await;
+            }
+            lock(&self.lease).take();
+        })
+    }
+}
+
+impl Drop for HttpWire {
+    fn drop(&mut self) {
+        let tasks = lock(&self.connection.tasks).take();
+        drop(tasks);
+    }
+}

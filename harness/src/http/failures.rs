@@ -1,0 +1,110 @@
+//! Exchanges that end without an answer: whose fault each is.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use serde_json::Value;
+
+use super::connection::Connection;
+use super::site::Site;
+use crate::finding::Finding;
+use crate::lock;
+use crate::registry::rule;
+use crate::run::Run;
+use crate::session::{Exit, death};
+use crate::transport::http::{Failure, shown};
+
+rule!(CONNECTION_LOST = "http/connection-lost", Error, [],
+    what: "The connection breaks before the answer is complete.",
+    why: "The client cannot tell whether the call ran. An uncaught exception in the handler is the usual cause.",
+    fix: "catch errors in the request handler, and answer with a JSON-RPC error");
+rule!(SERVER_GONE = "http/server-gone", Error, [],
+    what: "A server that had answered no longer accepts connections.",
+    why: "It has most likely crashed, and taken every client's session with it.",
+    fix: "read the server's log, or let mcp-check start it and show the crash: --url URL -- COMMAND");
+rule!(TOO_LARGE = "http/answer-too-large", Error, [],
+    what: "A body or an SSE event goes past the size limit.",
+    why: "Clients hold a whole message in memory, so an endless one brings them down.",
+    fix: "page or cut the result, and end each SSE event with a blank line");
+rule!(COMPRESSED = "http/unasked-compression", Error, [],
+    what: "An answer is compressed, though the request says Accept-Encoding: identity.",
+    why: "Clients without a decompressor cannot read it. mcp-check unpacks nothing, so no small answer can grow into a huge one.",
+    fix: "compress only with an encoding that the request's Accept-Encoding names");
+
+pub(super) enum Outage {
+    /// Nobody has reported it yet.
+    Crash(Exit),
+    Reported(String),
+}
+
+/// A crash that no session's request is to blame for.
+pub(super) fn exited(run: &Run, exit: &Exit) -> Finding {
+    SERVER_GONE
+        .finding(format!("the server {exit}"))
+        .evidence(death::tail(&run.secrets.mask(&exit.log)))
+        .help("catch errors in the request handler, so that one request cannot end the process")
+}
+
+/// The fault of a server that is still there.
+pub(super) fn finding(failure: &Failure, request: &Arc<Value>) -> Option<Finding> {
+    let message = failure.to_string();
+    match failure {
+        Failure::Broken(_) if request.is_object() => {
+            Some(CONNECTION_LOST.finding(message).about(request))
+        }
+        Failure::Broken(_) => Some(CONNECTION_LOST.finding(message)),
+        Failure::TooLarge => Some(TOO_LARGE.finding(message)),
+        Failure::Compressed(_) => Some(COMPRESSED.finding(message)),
+        Failure::Unreachable(_) | Failure::Declined(_) | Failure::TimedOut => None,
+    }
+}
+
+impl Site {
+    /// Whether a failure means that no further request will get through.
+    pub(super) async fn outage(&self, run: &Run, failure: &Failure) -> Option<Outage> {
+        if matches!(failure, Failure::Broken(_) | Failure::Unreachable(_))
+            && let Some((exit, is_news)) = self.server.death(&self.client.url).await
+        {
+            return Some(match is_news {
+                true => Outage::Crash(exit),
+                false => Outage::Reported(format!("the server {exit}")),
+            });
+        }
+        let why = format!("{}: {failure}", shown(&self.client.url));
+        // A remote host that stops answering may as well be our own network's fault.
+        let has_gone = self.client.is_local && self.was_reached.load(Ordering::Relaxed);
+        match failure {
+            Failure::Unreachable(_) if has_gone => {
+                run.report(SERVER_GONE.finding("the server stopped accepting connections"));
+            }
+            Failure::Unreachable(cause) if cause.contains("UnknownIssuer") => {
+                run.give_up(format!(
+                    "{why}; name the certificate's issuer with --ca-cert"
+                ));
+            }
+            Failure::Unreachable(_) | Failure::Declined(_) => run.give_up(why.clone()),
+            _ => return None,
+        }
+        Some(Outage::Reported(why))
+    }
+}
+
+impl Connection {
+    /// Ends the session if the failure is an outage.
+    pub(super) async fn ends_with(&self, failure: &Failure) -> bool {
+        match self.site.outage(&self.run, failure).await {
+            Some(Outage::Crash(exit)) if self.has_heard.load(Ordering::Relaxed) => {
+                self.inbox.exited(exit)
+            }
+            // The session would take this for a failure to start, which it is not.
+            Some(Outage::Crash(exit)) => {
+                let opening = lock(&self.awaited).values().next().cloned();
+                self.report(exited(&self.run, &exit), opening.as_deref());
+                self.inbox.closed(format!("the server {exit}"));
+            }
+            Some(Outage::Reported(why)) => self.inbox.closed(why),
+            None => return false,
+        }
+        true
+    }
+}
