@@ -97,7 +97,16 @@ impl Connection {
             let earlier = || lock(&self.ledger).earlier(("event", id), stream.number);
             if is_checked && !id.is_empty() && earlier().is_some() {
                 let finding = REPEATED_ID.finding("an SSE event id was used twice in one session");
-                self.report(finding.evidence(format!("id: {id}")), stream.post);
+                // The Rust SDK primes two streams with the id 0, and that loses no message.
+                let severity = if event.is_message() {
+                    Severity::Warning
+                } else {
+                    Severity::Note
+                };
+                self.report(
+                    finding.severity(severity).evidence(format!("id: {id}")),
+                    stream.post,
+                );
             }
             stream.last_event = Some(id.clone()).filter(|id| !id.is_empty());
         }
@@ -116,7 +125,7 @@ impl Connection {
 
     /// Hands one JSON text to the session.
     pub(super) fn receive(&self, stream: &mut Stream, text: &[u8]) {
-        let outlines = match text.trim_ascii_start().first() {
+        let outlines: Result<Vec<Outline>, _> = match text.trim_ascii_start().first() {
             Some(b'[') => serde_json::from_slice(text),
             _ => serde_json::from_slice(text).map(|outline| vec![outline]),
         };

@@ -153,6 +153,10 @@ fn behind_tls(server: &Saboteur) -> String {
     let mut key = b"\x30\x2e\x02\x01\x00\x30\x05\x06\x03\x2b\x65\x70\x04\x22\x04\x20".to_vec();
     key.extend([0; 32]);
     let certificate = CertificateDer::from_pem_slice(include_bytes!("tls/server.pem")).unwrap();
+    #[allow(
+        deprecated,
+        reason = "ring is the provider that mcp-check is built with"
+    )]
     let config = ServerConfig::builder().with_no_client_auth();
     let config = config.with_single_cert(vec![certificate], PrivateKeyDer::Pkcs8(key.into()));
     let config = Arc::new(config.unwrap());

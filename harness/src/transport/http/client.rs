@@ -285,6 +285,10 @@ impl Client {
 
 fn builder(url: &Url, roots: &[Certificate], connect_timeout: Duration) -> reqwest::ClientBuilder {
     // This fails only if the program that embeds us chose a provider, and that one serves too.
+    #[allow(
+        deprecated,
+        reason = "the successor, aws-lc, adds post-quantum key exchange and a long C build"
+    )]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let builder = reqwest::Client::builder()
         .user_agent(concat!("mcp-check/", env!("CARGO_PKG_VERSION")))

@@ -160,10 +160,10 @@ mod tests {
 
         #[test]
         fn chunking_never_matters(
-            pieces in vec(select(&[
+            pieces in vec(select(vec![
                 &b"data"[..], b"id", b"event", b"retry", b":", b" ", b"\r", b"\n", b"\n\n", b"9",
                 b"\0", b"\xff", BOM,
-            ][..]), 0..60),
+            ]), 0..60),
             chunk_size in 1..8_usize,
         ) {
             let stream = pieces.concat();
