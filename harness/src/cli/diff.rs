@@ -1,5 +1,6 @@
 //! `mcp-check diff`: what changed between two contracts or running servers.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use anstyle::AnsiColor;
@@ -77,9 +78,9 @@ pub(super) fn describe(changes: &[Change]) -> String {
             Impact::Additive => AnsiColor::Green,
         };
         let style = style.on_default().bold();
-        for change in class {
-            let (subject, sentence) = (visible(&change.subject), visible(&change.sentence));
-            page += &format!("{style}{impact}{style:#}: {subject}: {sentence}\n");
+        for (change, subjects) in alike(class) {
+            let (subjects, sentence) = (visible(&subjects.join(", ")), visible(&change.sentence));
+            page += &format!("{style}{impact}{style:#}: {subjects}: {sentence}\n");
             page += &coloured(change.diff.as_deref().unwrap_or_default(), "    ");
         }
         page += "\n";
@@ -90,4 +91,20 @@ pub(super) fn describe(changes: &[Change]) -> String {
     } else {
         totals.join(", ")
     } + "\n"
+}
+
+/// Each distinct change once, with all the subjects that it was made to.
+fn alike(changes: &[Change]) -> Vec<(&Change, Vec<&str>)> {
+    let mut groups: Vec<(&Change, Vec<&str>)> = Vec::new();
+    let mut positions = HashMap::new();
+    for change in changes {
+        let position = *positions
+            .entry((&change.sentence, &change.diff))
+            .or_insert_with(|| {
+                groups.push((change, Vec::new()));
+                groups.len() - 1
+            });
+        groups[position].1.push(&change.subject);
+    }
+    groups
 }

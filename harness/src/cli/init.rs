@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::finding::Severity;
 use crate::run::{Run, Survey};
 use crate::target::Target;
-use crate::text::visible;
+use crate::text::{clip, visible};
 use crate::{config, contract, runner, scenario, snapshot};
 
 const CONFIG_HEADING: &str =
@@ -41,12 +41,16 @@ pub(crate) async fn run(args: Args) -> Result<u8> {
         .iter()
         .map(|path| format!("wrote {}", path.display()))
         .collect();
-    let left_out = run.take_ledger().skipped;
-    lines.extend(
-        left_out
-            .iter()
-            .map(|skipped| format!("left out {}: {}", skipped.what, skipped.why)),
-    );
+    let mut left_out = run.take_ledger().skipped;
+    left_out.sort_by(|a, b| a.why.cmp(&b.why));
+    for alike in left_out.chunk_by(|a, b| a.why == b.why) {
+        let what: Vec<&str> = alike.iter().map(|skipped| skipped.what.as_str()).collect();
+        lines.push(format!(
+            "left out {}: {}",
+            clip(&what.join(", "), 500),
+            alike[0].why
+        ));
+    }
     lines.push(match written.is_empty() {
         true => "nothing was written".to_owned(),
         false => "read the snapshots, commit these files, and run `mcp-check`".to_owned(),

@@ -77,6 +77,9 @@ enum Drift {
 }
 
 pub(super) fn compare(side: Side, old: &Value, new: &Value, changes: &mut Changes<'_>) {
+    if side == Side::Input && says_nothing(old) && !says_nothing(new) {
+        return first_described(new, changes);
+    }
     let before = changes.all.len();
     let mut walk = Walk {
         side,
@@ -95,6 +98,35 @@ pub(super) fn compare(side: Side, old: &Value, new: &Value, changes: &mut Change
             "the same values fit, but the model reads it",
         );
     }
+}
+
+fn says_nothing(schema: &Value) -> bool {
+    let mut keywords = schema
+        .as_object()
+        .into_iter()
+        .flat_map(|keywords| keywords.keys());
+    keywords.all(|keyword| keyword == "$schema")
+}
+
+/// Some SDK releases lose a tool's schema. Its return is one change, not one for each argument.
+fn first_described(schema: &Value, changes: &mut Changes<'_>) {
+    let required = schema["required"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str);
+    let required: Vec<String> = required.map(|name| format!("`{name}`")).collect();
+    let (impact, what) = match required.join(", ").as_str() {
+        "" => (
+            Additive,
+            "describes the arguments; none is required".to_owned(),
+        ),
+        names => (
+            Breaking,
+            format!("requires {names}; calls that did without are refused"),
+        ),
+    };
+    changes.add(impact, format!("the input schema was empty and now {what}"));
 }
 
 struct Walk<'s, 'c, 'a> {
@@ -387,7 +419,7 @@ impl<'s> Walk<'s, '_, '_> {
                 }
                 (Side::Input, (None, Some(_)), (false, true)) => Some((
                     Breaking,
-                    "is new and required; every existing call lacks it",
+                    "is new and required; calls that lack it are refused",
                 )),
                 (Side::Input, (None, Some(_)), _) => {
                     Some((Additive, "is new and optional; existing calls stay valid"))

@@ -70,7 +70,7 @@ pub(super) fn settle(
             } else {
                 &shared
             };
-            let old = Snapshot::read(path)?;
+            let old = store.read(path)?;
             if old.as_ref().is_some_and(|old| old.has_text(&one.text)) {
                 store.confirm(path)?;
                 continue;

@@ -249,11 +249,11 @@ impl Group {
                 .enumerate()
                 .filter(|(_, taken)| taken.failed);
             let mut faults: Vec<_> = refused
-                .map(|(position, _)| (position, "it refused generated arguments"))
+                .map(|(position, _)| (position, "generated arguments got an error"))
                 .collect();
             let stopped_at =
                 Some(played.taken.len()).filter(|position| *position < self.candidates.len());
-            faults.extend(stopped_at.map(|position| (position, "it gave no answer within 3s")));
+            faults.extend(stopped_at.map(|position| (position, "no answer came within 3s")));
             if !faults.is_empty() {
                 return Ok(faults);
             }

@@ -97,6 +97,14 @@ impl Store {
             .collect())
     }
 
+    /// A damaged file, as after a merge conflict, does not stop a run that is to replace it.
+    pub(crate) fn read(&self, path: &Path) -> Result<Option<Snapshot>> {
+        match Snapshot::read(path) {
+            Err(_) if self.update == Update::Accept => Ok(None),
+            other => other,
+        }
+    }
+
     /// Notes that the snapshot at `path` still holds, which makes a pending one stale.
     pub(crate) fn confirm(&self, path: &Path) -> Result<()> {
         note_reference(path);

@@ -1,0 +1,64 @@
+//! The repository's own scenarios, and the examples in the manual.
+
+use std::fs;
+
+use super::assert_passed;
+use crate::support::{Checked, Project, binary, repository};
+
+const SCENARIOS: usize = 12;
+
+/// `mcp-check test --strict` at the root of the repository, where it may write nothing.
+fn test_in_repository(server: &[&str]) -> Checked {
+    let mut command = Project::new().command();
+    let command = command.current_dir(repository()).env("INSTA_UPDATE", "no");
+    Checked::of(
+        command
+            .args(["test", "--strict", "--format", "json"])
+            .args(server),
+    )
+}
+
+/// The fenced blocks of a page that are marked as this language.
+fn blocks(page: &str, language: &str) -> Vec<String> {
+    let page = fs::read_to_string(repository().join("docs").join(page)).unwrap();
+    let blocks = page
+        .split("```")
+        .filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'));
+    blocks.map(str::to_owned).collect()
+}
+
+#[test]
+fn the_repositorys_scenarios_and_contract_hold() {
+    let checked = test_in_repository(&[&binary("reference-server")]);
+    assert_passed(&checked, SCENARIOS);
+    assert!(
+        checked.server()["checked"]
+            .to_string()
+            .contains("notes__contract.snap")
+    );
+}
+
+#[test]
+fn they_do_not_concern_another_server() {
+    assert_passed(&test_in_repository(&[&binary("scenario-target")]), 0);
+}
+
+#[test]
+fn the_examples_in_the_manual_run() {
+    let project = Project::new();
+    for (number, example) in blocks("scenarios.md", "yaml").iter().enumerate() {
+        project.write(&format!("scenarios/{number}.yaml"), example);
+    }
+    project.write(
+        "scenarios/receipts.yaml",
+        &blocks("snapshots.md", "yaml")[0],
+    );
+    assert_passed(
+        &project.check(["test", "--update", &binary("reference-server")]),
+        3,
+    );
+    assert_eq!(
+        project.read("snapshots/notes__receipts__read_note.snap"),
+        blocks("snapshots.md", "snap")[0]
+    );
+}
