@@ -18,7 +18,7 @@ use crate::finding::Findings;
 use crate::protocol::{self, ListKind, Surface};
 use crate::registry::rule;
 use crate::run::{Launch, Run};
-use crate::session::{Lost, Pending, Reply, Session};
+use crate::session::{Intent, Lost, Pending, Reply, Session};
 use crate::snapshot;
 use crate::text::did_you_mean;
 
@@ -29,6 +29,8 @@ rule!(SILENT = "scenario/missing-notification", Error,
     why: "Clients cache lists and resources until they are told of a change. Only a scenario \
           knows which call makes one, so these requirements are judged only where it has a `wait`.",
     fix: "send the notification, and declare `listChanged` or `subscribe` in the capabilities");
+
+const LAST_LOOK: Duration = Duration::from_secs(3);
 
 /// What became of one playing.
 #[derive(Default)]
@@ -107,17 +109,21 @@ impl<'s> Player<'s, '_> {
                 break;
             }
         }
-        // A last step that waits for nothing must not hide that it killed the server.
-        let unconfirmed = steps
+        // A last step that waits for nothing must not hide that it killed the server. Silence
+        // proves nothing here: the server may be busy, or waiting for the rest of a raw line.
+        if let Some(step) = steps
             .last()
-            .filter(|step| outcome.is_ok() && !step.is_answered());
-        if let Some(step) = unconfirmed
-            && !connection.session.fence().await
+            .filter(|step| outcome.is_ok() && !step.is_answered())
         {
-            outcome = Err(lost(
-                step.line,
-                &connection.session.ending().unwrap_or(Lost::TimedOut),
-            ));
+            let session = &connection.session;
+            let mut fence = session.send(
+                session.envelope(session.fence_method(), Value::Null),
+                Intent::Improper,
+            );
+            fence.within(LAST_LOOK).await;
+            outcome = session
+                .ending()
+                .map_or(Ok(()), |why| Err(lost(step.line, &why)));
         }
         connection.close().await;
         outcome

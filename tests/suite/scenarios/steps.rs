@@ -71,8 +71,11 @@ fn each_way_to_fail_has_its_rule() {
 
 #[test]
 fn a_crash_is_one_finding_and_fails_the_scenario() {
-    for step in ["{call: exit}", "{call: exit, cancel: true}"] {
-        let checked = test(&project(&format!("steps: [{step}]")), &[]);
+    for (step, options) in [
+        ("{call: exit}", &[][..]),
+        ("{call: exit, cancel: true}", &["--revision", "2025-11-25"]),
+    ] {
+        let checked = test(&project(&format!("steps: [{step}]")), options);
         assert!(
             matches!(checked.problems()[..], [rule] if rule.starts_with("process/")),
             "{:#}",
