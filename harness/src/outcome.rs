@@ -17,6 +17,9 @@ pub struct Report {
     /// The part of a sharded run that this is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shard: Option<crate::settings::Shard>,
+    /// The client's config file that the servers came from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub client_config: Option<String>,
     /// One entry for each server.
     pub servers: Vec<ServerReport>,
 }
@@ -172,6 +175,7 @@ impl Report {
             format: Self::FORMAT,
             strict,
             shard: None,
+            client_config: None,
             servers,
         }
     }

@@ -57,6 +57,16 @@ impl Rule {
     }
 }
 
+impl Finding {
+    /// Falls back on the rule's general fix.
+    pub(crate) fn with_help(mut self) -> Self {
+        self.help = self
+            .help
+            .or_else(|| find(&self.rule).map(|rule| rule.fix.to_owned()));
+        self
+    }
+}
+
 /// Every rule, sorted by id.
 pub(crate) fn rules() -> &'static [&'static Rule] {
     static SORTED: LazyLock<Vec<&'static Rule>> = LazyLock::new(|| {

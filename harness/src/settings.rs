@@ -37,6 +37,8 @@ pub(crate) struct Settings {
     pub(crate) jobs: usize,
     pub(crate) shard: Option<Shard>,
     pub(crate) levels: Levels,
+    /// What a client's config put into the target. Some may be secrets.
+    pub(crate) variables: Vec<(String, String)>,
 }
 
 impl Default for Settings {
@@ -60,6 +62,7 @@ impl Default for Settings {
                 .max(4),
             shard: None,
             levels: Levels::default(),
+            variables: Vec::new(),
         }
     }
 }

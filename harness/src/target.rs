@@ -172,8 +172,9 @@ impl Target {
         }
     }
 
-    pub(crate) fn secrets(&self) -> Secrets {
-        let mut named: Vec<(String, String)> = Vec::new();
+    /// The secrets in the target, and among the `variables` that were put into it.
+    pub(crate) fn secrets(&self, variables: &[(String, String)]) -> Secrets {
+        let mut named = variables.to_vec();
         if let Some(command) = self.command() {
             named.extend(command.environment());
             for (position, word) in command.args.iter().enumerate() {

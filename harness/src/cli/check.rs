@@ -6,14 +6,14 @@ use std::path::PathBuf;
 use super::ServerArgs;
 use super::console::Console;
 use super::output::OutputArgs;
-use crate::baseline::Baseline;
+use super::verdict::VerdictArgs;
+use crate::clients;
 use crate::config::Config;
-use crate::error::{Error, Result};
-use crate::levels::Selector;
+use crate::error::Result;
 use crate::outcome::Report;
 use crate::run::{Run, Survey};
-use crate::runner;
 use crate::settings::{Settings, Shard};
+use crate::{report, runner};
 
 #[derive(clap::Args, Clone)]
 pub(crate) struct CheckArgs {
@@ -56,23 +56,6 @@ struct SuiteArgs {
     shard: Option<Shard>,
 }
 
-#[derive(clap::Args, Clone)]
-#[command(next_help_heading = "What fails the run")]
-struct VerdictArgs {
-    /// Fail on warnings too
-    #[arg(long)]
-    strict: bool,
-    /// Leave out a rule or an area
-    #[arg(long, value_name = "RULE", value_delimiter = ',', value_parser = |text: &str| Selector::try_from(text.to_owned()))]
-    ignore: Vec<Selector>,
-    /// Fail only on findings that are not in this file
-    #[arg(long, value_name = "FILE")]
-    baseline: Option<PathBuf>,
-    /// Record the findings in the baseline
-    #[arg(long)]
-    update_baseline: bool,
-}
-
 /// Whether a job looks for every fault, so that a baseline entry which it does not find is stale.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Extent {
@@ -93,13 +76,22 @@ impl CheckArgs {
         if self.suite.client_config.is_some() && options.config.is_none() {
             config.allow.clear();
         }
-        let settings = self.settings(&config);
-        let mut baseline = self.baseline(&config)?;
+        let verdict = self.verdict.resolve(&config)?;
+        let settings = Settings {
+            levels: verdict.levels.clone(),
+            ..self.settings(&config)
+        };
         let console = Console::new(options.verbose);
-        let mut report = Report::new(self.verdict.strict || config.strict, Vec::new());
+        let mut report = Report::new(verdict.strict, Vec::new());
         report.shard = settings.shard;
-        if let Some(_path) = &self.suite.client_config {
-            return Err(Error::new("not wired yet"));
+        if let Some(path) = &self.suite.client_config {
+            report.client_config = Some(path.display().to_string());
+            let entries = clients::load(path, self.suite.entry.as_deref())?;
+            report.servers = runner::check_many(entries, &settings, console.events(), &job).await;
+            // A shard sees only some of the servers; they are compared when the shards are merged.
+            if settings.shard.is_none() {
+                runner::compare(&mut report, &settings.levels);
+            }
         } else {
             let target = options.target(server, &config)?;
             report
@@ -107,17 +99,11 @@ impl CheckArgs {
                 .push(runner::check(target, settings.clone(), console.events(), &job).await);
         }
         drop(console);
-        if let Some(baseline) = &mut baseline {
-            let whole = extent == Extent::Everything
-                && settings.shard.is_none()
-                && settings.filter.is_none()
-                && settings.revision.is_none();
-            let covers = |rule: &str| whole && !settings.levels.switches_off(rule);
-            if self.verdict.update_baseline {
-                baseline.update(&report, &covers)?;
-            }
-            baseline.apply(&mut report, &covers);
-        }
+        let whole = extent == Extent::Everything
+            && settings.shard.is_none()
+            && settings.filter.is_none()
+            && settings.revision.is_none();
+        verdict.settle(&mut report, whole)?;
         self.output.publish(&report, options.verbose)
     }
 
@@ -127,10 +113,6 @@ impl CheckArgs {
         settings.scenarios = suite.scenarios.or(settings.scenarios);
         settings.snapshots = suite.snapshots.unwrap_or(settings.snapshots);
         settings.jobs = suite.jobs.map_or(settings.jobs, NonZero::get);
-        self.verdict
-            .ignore
-            .iter()
-            .for_each(|selector| settings.levels.ignore(selector.clone()));
         Settings {
             update: suite.update,
             filter: suite.filter,
@@ -138,14 +120,29 @@ impl CheckArgs {
             ..settings
         }
     }
+}
 
-    fn baseline(&self, config: &Config) -> Result<Option<Baseline>> {
-        match self.verdict.baseline.as_ref().or(config.baseline.as_ref()) {
-            Some(path) => Baseline::load(path, self.verdict.update_baseline).map(Some),
-            None if self.verdict.update_baseline => Err(Error::new(
-                "--update-baseline needs a file: add --baseline mcp-check.baseline.json",
-            )),
-            None => Ok(None),
+#[derive(clap::Args)]
+pub(super) struct MergeArgs {
+    /// The JSON reports
+    #[arg(required = true)]
+    reports: Vec<PathBuf>,
+    #[command(flatten)]
+    verdict: VerdictArgs,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+impl MergeArgs {
+    pub(super) fn execute(&self) -> Result<u8> {
+        self.output.validate()?;
+        let verdict = self.verdict.resolve(&Config::load(None)?)?;
+        let mut report = report::merge(&self.reports)?;
+        report.strict |= verdict.strict;
+        if report.client_config.is_some() {
+            runner::compare(&mut report, &verdict.levels);
         }
+        verdict.settle(&mut report, false)?;
+        self.output.publish(&report, false)
     }
 }

@@ -14,9 +14,9 @@ mod output;
 mod record;
 mod review;
 mod shell;
+mod verdict;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
@@ -25,7 +25,7 @@ pub(crate) use check::{CheckArgs, Extent};
 pub(crate) use options::{ServerArgs, ServerOptions};
 
 use crate::error::{Context, Result};
-use crate::{platform, report, runner};
+use crate::{platform, runner};
 
 const CANNOT_CHECK: u8 = 2;
 
@@ -74,13 +74,7 @@ enum Subcommand {
     /// Explain a rule, or list the rules
     Explain(explain::Args),
     /// Merge the JSON reports of shards into one
-    Merge {
-        /// The reports
-        #[arg(required = true)]
-        reports: Vec<PathBuf>,
-        #[command(flatten)]
-        output: output::OutputArgs,
-    },
+    Merge(check::MergeArgs),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
     /// Serve the built-in notes server on stdio
@@ -139,10 +133,7 @@ async fn dispatch(cli: Cli) -> Result<u8> {
         Subcommand::Record(args) => record::run(args).await,
         Subcommand::Bench(args) => bench::run(args).await,
         Subcommand::Explain(args) => explain::run(args).await,
-        Subcommand::Merge { reports, output } => {
-            output.validate()?;
-            output.publish(&report::merge(&reports)?, false)
-        }
+        Subcommand::Merge(args) => args.execute(),
         Subcommand::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "mcp-check", &mut script);

@@ -35,6 +35,13 @@ pub(crate) fn render(report: &Report, verbose: bool) -> String {
         summary(&mut out, server, verbose);
     } else {
         table(&mut out, report);
+        let tools = || report.servers.iter().flat_map(|server| &server.tools);
+        let tokens: u64 = tools().map(|tool| tool.tokens).sum();
+        let _ = writeln!(
+            out,
+            "{DIM}{} in all, about {tokens} tokens of context{DIM:#}",
+            counted(tools().count(), "tool")
+        );
         let has_details = |server: &&ServerReport| verbose || !server.passed(true);
         for server in report.servers.iter().filter(has_details) {
             let _ = writeln!(out, "\n{BOLD}── {}{BOLD:#}\n", visible(&server.name));
@@ -290,6 +297,11 @@ fn table(out: &mut String, report: &Report) {
         let detail = match (server.failure.as_deref(), worst) {
             (Some(failure), _) => clip(failure, 80).into_owned(),
             (None, Some(rule)) => format!("{} ({rule})", tally(&server.findings)),
+            (None, None) if server.revisions.is_empty() => server
+                .skipped
+                .first()
+                .map(|skipped| format!("not started: {}", skipped.why))
+                .unwrap_or_default(),
             (None, None) => format!(
                 "{}, {}",
                 counted(server.tools.len(), "tool"),

@@ -66,7 +66,7 @@ impl Run {
             None
         };
         Ok(Self(Arc::new(Parts {
-            secrets: target.secrets(),
+            secrets: target.secrets(&settings.variables),
             language: target.command().map(Language::of).unwrap_or_default(),
             findings: Findings::default(),
             catalog: Catalog::default(),

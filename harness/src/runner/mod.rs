@@ -1,6 +1,7 @@
 //! The order of a check: find the eras, run the drivers side by side, and write up the result.
 
 mod eras;
+mod many;
 mod write_up;
 
 use futures_util::future::join_all;
@@ -17,6 +18,7 @@ use crate::text::{clip, counted};
 use crate::unwired::{fuzz, http, probes};
 use crate::{contract, scenario};
 
+pub(crate) use many::{check_many, compare};
 pub(crate) use write_up::finished_findings;
 
 /// Runs `job`, such as [`everything`], on one server. What keeps it from running is the report's `failure`.
@@ -26,6 +28,7 @@ pub(crate) async fn check(
     events: Events,
     job: impl AsyncFnOnce(&Run) -> Result<Survey>,
 ) -> ServerReport {
+    let secrets = target.secrets(&settings.variables);
     match Run::new(target.clone(), settings, events) {
         Ok(run) => {
             let survey = job(&run)
@@ -36,7 +39,7 @@ pub(crate) async fn check(
         }
         Err(error) => ServerReport {
             failure: Some(error.to_string()),
-            ..write_up::unnamed(&target)
+            ..write_up::unnamed(&target, &secrets)
         },
     }
 }

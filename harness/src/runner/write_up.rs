@@ -7,7 +7,6 @@ use serde_json::Value;
 use crate::finding::Finding;
 use crate::outcome::ServerReport;
 use crate::protocol;
-use crate::registry;
 use crate::run::{Run, Survey};
 use crate::session::stdout;
 use crate::target::Target;
@@ -19,8 +18,8 @@ const LEADING_AREAS: [&str; 5] = ["start", "stdio", "json", "process", "security
 const MAX_COMMAND: usize = 2000;
 
 /// The report for a server of which only the command or URL is known.
-pub(super) fn unnamed(target: &Target) -> ServerReport {
-    let label = target.secrets().mask(&target.label()).into_owned();
+pub(super) fn unnamed(target: &Target, secrets: &crate::secrets::Secrets) -> ServerReport {
+    let label = secrets.mask(&target.label()).into_owned();
     ServerReport {
         name: label.clone(),
         target: label,
@@ -41,7 +40,7 @@ pub(super) fn report(run: &Run, survey: &Survey) -> ServerReport {
             .find_map(|surface| surface.info[key].as_str())
             .map(|text| clip(text, 100).into_owned())
     };
-    report.target = unnamed(&run.target).target;
+    report.target = unnamed(&run.target, &run.secrets).target;
     report.name = info("name").unwrap_or_else(|| report.target.clone());
     report.version = info("version");
     report.sandbox = run
@@ -75,13 +74,10 @@ pub(crate) fn finished_findings(run: &Run) -> Vec<Finding> {
     }
     let mut findings: Vec<_> = merged
         .into_iter()
-        .filter_map(|finding| run.settings.levels.apply(finding))
+        .filter_map(|finding| run.settings.levels.apply(finding.with_help()))
         .collect();
     let server = run.command_line();
     for finding in &mut findings {
-        if finding.help.is_none() {
-            finding.help = registry::find(&finding.rule).map(|rule| rule.fix.to_owned());
-        }
         if let Some(request) = finding.request.take() {
             finding
                 .during
