@@ -1,0 +1,202 @@
+//! Whether the changes that our calls make are announced to a subscriber.
+
+use serde_json::Value;
+use tokio::sync::mpsc::Receiver;
+use tokio::time::{Instant, timeout_at};
+
+use super::calls::{Call, is_read_only};
+use super::prober::{GRACE, Prober};
+use super::subscriptions::Subscription;
+use super::{lists, resources};
+use crate::finding::Severity;
+use crate::protocol::{self, ListKind};
+use crate::registry::rule;
+
+rule!(LIST_UNANNOUNCED = "subscriptions/list-change-unannounced", Warning,
+    ["tools/list-changed", "tools/list-changed-legacy", "resources/list-changed", "prompts/list-changed"],
+    what: "The server declares listChanged, but a call changes the list and no notification follows.",
+    why: "Clients rely on the declaration and never list again, so users do not see the change.",
+    fix: "send the list_changed notification after the change, or do not declare listChanged");
+rule!(UPDATE_UNANNOUNCED = "subscriptions/update-unannounced", Warning, ["resources/updated-delivered"],
+    what: "A call changes a resource that the client subscribed to, and no notification follows.",
+    why: "The client goes on showing the old contents.",
+    fix: "send notifications/resources/updated after the change");
+
+const UPDATED: &str = "notifications/resources/updated";
+/// Calls after each of which we look. Later changes are seen at the end.
+const MAX_LOOKS: usize = 30;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Watched<'a> {
+    List(ListKind),
+    Resource(&'a str),
+}
+
+/// What we last saw of something, and whether a change to it has been announced since.
+struct Watch<'a> {
+    what: Watched<'a>,
+    seen: Vec<String>,
+    announced: bool,
+}
+
+pub(super) struct Changes<'a> {
+    subscription: Subscription<'a>,
+    watches: Vec<Watch<'a>>,
+    feed: Receiver<Value>,
+    /// Which of the prober's launches the subscription is on.
+    launch: usize,
+    looks: usize,
+    /// A call whose change was announced, which must not be once we have unsubscribed.
+    trigger: Option<Value>,
+}
+
+impl Watched<'_> {
+    async fn look(self, p: &mut Prober<'_>) -> Option<Vec<String>> {
+        match self {
+            Self::List(kind) => p.keys(kind).await,
+            Self::Resource(uri) => Some(vec![
+                resources::read(p, uri).await?.reply.result()?["contents"].to_string(),
+            ]),
+        }
+    }
+
+    fn is_announced_by(self, message: &Value) -> bool {
+        match self {
+            Self::List(kind) => {
+                protocol::method(message)
+                    == format!("notifications/{}/list_changed", kind.capability())
+            }
+            // An update may name a part of the resource.
+            Self::Resource(_) => protocol::method(message) == UPDATED,
+        }
+    }
+}
+
+impl<'a> Changes<'a> {
+    pub(super) async fn watch(p: &mut Prober<'a>) -> Self {
+        // On legacy HTTP, announcements need a stream that the server may refuse.
+        let can_hear = p.session.is_stdio() || p.is_modern();
+        let subscription = if can_hear {
+            Subscription::open(p).await
+        } else {
+            Subscription::default()
+        };
+        let (feed, launch) = (p.session.notifications(), p.relaunches);
+        let lists = subscription.lists.iter().copied().map(Watched::List);
+        let mut watches = Vec::new();
+        for what in lists.chain(subscription.uris.iter().copied().map(Watched::Resource)) {
+            if let Some(seen) = what.look(p).await {
+                watches.push(Watch {
+                    what,
+                    seen,
+                    announced: false,
+                });
+            }
+        }
+        Self {
+            subscription,
+            watches,
+            feed,
+            launch,
+            looks: 0,
+            trigger: None,
+        }
+    }
+
+    pub(super) async fn after(&mut self, p: &mut Prober<'a>, call: &Call<'_>) {
+        if self.launch != p.relaunches {
+            *self = Self::watch(p).await;
+        } else if !is_read_only(call.tool) && self.looks < MAX_LOOKS {
+            self.looks += 1;
+            let culprit = format!("a call of {}", call.params["name"]);
+            if self.compare(p, &culprit).await && self.trigger.is_none() {
+                self.trigger = Some(call.params.clone());
+            }
+        }
+    }
+
+    pub(super) async fn finish(mut self, p: &mut Prober<'a>) {
+        self.compare(p, "our calls").await;
+        if self.launch != p.relaunches {
+            return;
+        }
+        self.subscription.end(p).await;
+        if let Some(params) = self.trigger {
+            p.ask("tools/call", params).await;
+        }
+    }
+
+    /// Whether an announced change was found.
+    async fn compare(&mut self, p: &mut Prober<'a>, culprit: &str) -> bool {
+        let mut found = false;
+        for index in (0..self.watches.len()).rev() {
+            let what = self.watches[index].what;
+            let Some(now) = what.look(p).await.filter(|_| self.launch == p.relaunches) else {
+                continue;
+            };
+            let Some(change) = lists::difference(&self.watches[index].seen, &now) else {
+                continue;
+            };
+            if self.is_announced(index).await {
+                self.watches[index] = Watch {
+                    what,
+                    seen: now,
+                    announced: false,
+                };
+                found = true;
+                continue;
+            }
+            self.watches.remove(index);
+            // What goes on changing by itself, like a clock, was not changed by us.
+            if what.look(p).await == Some(now) {
+                report(p, what, culprit, &change);
+            }
+        }
+        found
+    }
+
+    async fn is_announced(&mut self, index: usize) -> bool {
+        let deadline = Instant::now() + GRACE;
+        while !self.watches[index].announced {
+            let Ok(Some(message)) = timeout_at(deadline, self.feed.recv()).await else {
+                return false;
+            };
+            for watch in &mut self.watches {
+                watch.announced |= watch.what.is_announced_by(&message);
+            }
+        }
+        true
+    }
+}
+
+fn report(p: &Prober, what: Watched, culprit: &str, change: &str) {
+    let finding = match what {
+        Watched::List(kind) => {
+            let message = format!(
+                "after {culprit}, {change} in {}, and no list_changed came",
+                kind.method()
+            );
+            LIST_UNANNOUNCED.finding(message).subject(kind.method())
+        }
+        Watched::Resource(uri) => {
+            let message = format!("{culprit} changed the resource, and no notification came");
+            UPDATE_UNANNOUNCED
+                .finding(message)
+                .subject(format!("resource {uri}"))
+        }
+    };
+    // Unless the sandbox gives each process its own files, another of ours may have made the change.
+    let is_data = matches!(
+        what,
+        Watched::Resource(_) | Watched::List(ListKind::Resources)
+    );
+    let is_private = p
+        .run
+        .sandbox()
+        .is_some_and(|sandbox| sandbox.name() == "namespaces");
+    p.report(if is_data && !is_private {
+        finding.severity(Severity::Note)
+    } else {
+        finding
+    });
+}

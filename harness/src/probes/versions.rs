@@ -1,0 +1,143 @@
+//! Which revision `initialize` agrees on, for each one that we ask for.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::prober::{Prober, elements};
+use crate::finding::Severity::{Error, Warning};
+use crate::protocol::Revision;
+use crate::registry::{Rule, rule};
+use crate::run::Run;
+use crate::session::{Client, Intent, Reply};
+
+rule!(INVENTED_ECHOED = "version/invented-echoed", Error, ["lifecycle/version-counter-offer"],
+    what: "`initialize` agrees to a revision that does not exist.",
+    why: "The server echoes whatever it is asked for, so a newer client will speak a protocol that the server does not know.",
+    fix: "echo the version only if it is in your list, and otherwise answer with your newest");
+rule!(pub(super) NO_COUNTER_OFFER = "version/no-counter-offer", Error,
+    ["lifecycle/version-counter-offer", "lifecycle/handles-negotiation-failures"],
+    what: "A request for a revision that the server lacks gets no offer of another.",
+    why: "A client that could have fallen back cannot connect. An error is a warning, since the specification shows one too; silence or death is an error.",
+    fix: "answer an unknown version with the newest one that you support");
+rule!(NOT_ECHOED = "version/not-echoed", Error, ["lifecycle/version-echo", "discover/versions-truthful"],
+    what: "The server offers a revision, but does not agree to it when it is asked for.",
+    why: "A client that speaks only that revision cannot connect. If only server/discover lists it, this is a warning.",
+    fix: "answer a version that you support with that same version");
+rule!(OLD_COUNTER_OFFER = "version/old-counter-offer", Warning, ["lifecycle/counter-offer-latest"],
+    what: "The revision that the server offers instead of an unknown one is not its newest.",
+    why: "Newer clients lose features that both sides have.",
+    fix: "answer an unknown version with the newest one that you support");
+
+/// Two dates, for servers that take the lower or the higher of theirs and ours.
+pub(super) const INVENTED: &str = "1999-01-01";
+const INVENTED_LATER: &str = "2099-01-01";
+
+#[derive(Default)]
+pub(super) struct Negotiations {
+    /// For each version that we asked for, the server's answer, or `None` for a refusal.
+    answers: RefCell<BTreeMap<&'static str, Option<String>>>,
+    /// The legacy revisions that `server/discover` lists.
+    advertised: RefCell<Vec<Revision>>,
+}
+
+impl Negotiations {
+    pub(super) fn record(&self, asked: &'static str, answer: Option<&str>) {
+        self.answers
+            .borrow_mut()
+            .insert(asked, answer.map(str::to_owned));
+    }
+
+    pub(super) fn record_discovery(&self, discovery: &Value) {
+        let listed = elements(&discovery["supportedVersions"]).iter();
+        let known = listed.filter_map(|version| version.as_str()?.parse::<Revision>().ok());
+        self.advertised
+            .replace(known.filter(|revision| !revision.is_modern()).collect());
+    }
+
+    /// A second `initialize` may rightly be refused, so this comes last on its session.
+    pub(super) async fn ask_again(&self, p: &mut Prober<'_>) {
+        let params = json!({"protocolVersion": INVENTED_LATER, "capabilities": {}, "clientInfo": Client::info()});
+        let mut pending = p
+            .session
+            .send(p.session.envelope("initialize", params), Intent::Improper);
+        p.session.fence().await;
+        if let Some(Reply::Result(result)) = pending.try_reply()
+            && result["protocolVersion"] == INVENTED_LATER
+        {
+            self.record(INVENTED_LATER, Some(INVENTED_LATER));
+        }
+    }
+
+    pub(super) fn conclude(self, run: &Run) {
+        let answers = self.answers.into_inner();
+        let report = |rule: &Rule, severity, message: String| {
+            run.report(
+                rule.finding(message)
+                    .subject("initialize")
+                    .severity(severity),
+            );
+        };
+        let is_echoed = |version: &str| {
+            answers
+                .get(version)
+                .map(|answer| answer.as_deref() == Some(version))
+        };
+        let newest = Revision::ALL
+            .map(Revision::as_str)
+            .into_iter()
+            .rfind(|version| is_echoed(version) == Some(true));
+        for (&asked, answer) in &answers {
+            match answer.as_deref() {
+                None if newest.is_some() => {
+                    report(
+                        &NO_COUNTER_OFFER,
+                        Warning,
+                        format!(
+                            "a request for {asked} got an error, not an offer of another revision"
+                        ),
+                    );
+                }
+                Some(answer) if answer == asked && [INVENTED, INVENTED_LATER].contains(&asked) => {
+                    report(
+                        &INVENTED_ECHOED,
+                        Error,
+                        format!("the server agreed to the invented revision {asked}"),
+                    );
+                }
+                Some(offered) if offered != asked => {
+                    if is_echoed(offered) == Some(false) {
+                        report(
+                            &NOT_ECHOED,
+                            Error,
+                            format!(
+                                "the server offers {offered} instead of {asked}, but does not agree to a request for {offered}"
+                            ),
+                        );
+                    } else if let Some(newest) = newest.filter(|newest| offered < *newest) {
+                        report(
+                            &OLD_COUNTER_OFFER,
+                            Warning,
+                            format!(
+                                "the server offers {offered} instead of {asked}, though it speaks {newest}"
+                            ),
+                        );
+                    }
+                }
+                _ => {}
+            }
+        }
+        for revision in self.advertised.into_inner() {
+            if is_echoed(revision.as_str()) == Some(false) {
+                report(
+                    &NOT_ECHOED,
+                    Warning,
+                    format!(
+                        "server/discover lists {revision}, but initialize does not agree to it"
+                    ),
+                );
+            }
+        }
+    }
+}
