@@ -133,7 +133,8 @@ fn misaddressed(scene: &Scene, response: &Value) -> Option<Id> {
         let shape = shapes::result(protocol::method(&exchange.request));
         !result.is_object() || shape.fits(result, scene.revision())
     });
-    let could_be_for_notification = !has_substance && ledger.last_notification.is_some();
+    let could_be_for_notification =
+        !has_substance && is_placeholder(&response["id"]) && ledger.last_notification.is_some();
     match meant {
         Some((id, _)) if !(could_be_for_notification && ledger.has_unsettled_notification()) => {
             wrong_id(scene, id, response);
@@ -152,6 +153,16 @@ fn misaddressed(scene: &Scene, response: &Value) -> Option<Id> {
         }
     }
     None
+}
+
+/// What servers write for the id of a message that had none.
+fn is_placeholder(id: &Value) -> bool {
+    match id {
+        Value::String(word) => {
+            ["", "0", "null", "None", "undefined", "unknown", "error"].contains(&word.as_str())
+        }
+        other => other.as_f64().is_none_or(|number| number <= 1.0),
+    }
 }
 
 fn second_answer(scene: &Scene, first: &Closed, response: &Value) {

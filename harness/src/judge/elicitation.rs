@@ -7,14 +7,14 @@ use url::{Host, Url};
 
 use super::ledger::remember;
 use super::{Scene, members};
-use crate::protocol::shapes::describe;
+use crate::protocol::shapes::{Place, describe};
 use crate::registry::rule;
 use crate::schema::words;
 
 rule!(pub(super) BAD_ELICITATION = "elicitation/bad-request", Error,
     ["elicitation/form-params", "elicitation/flat-schema", "elicitation/url-params", "elicitation/url-id", "message/server-request-shape"],
     what: "An elicitation has the wrong shape.",
-    why: "Clients build a form from flat strings, numbers, booleans and choices, and refuse anything else, so the user is never asked.",
+    why: "Clients build a form from flat strings, numbers, booleans and choices, and refuse anything else, so the user is never asked. A nullable field is a warning, since Python SDK 1 allows it.",
     fix: "give a `message`, and either a `requestedSchema` whose properties each have a plain `type`, or \"mode\": \"url\" and a `url`");
 
 rule!(SECRET_IN_FORM = "elicitation/secret-in-form", Warning,
@@ -109,6 +109,15 @@ impl Elicitations {
             );
         }
     }
+}
+
+/// Whether a mismatch comes from an optional field as Python SDK 1 writes it.
+pub(super) fn is_nullable_field(place: &Place) -> bool {
+    let path = place.pattern();
+    let member = path.strip_prefix("params.requestedSchema.properties.*.");
+    place.value.is_null()
+        && (member == Some("default")
+            || (member == Some("type") && place.holder().get("anyOf").is_some()))
 }
 
 fn is_secret(name: &str, field: &Value) -> bool {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{Scene, caching, content, media, meta};
+use super::{Scene, any_scalar, caching, content, elicitation, media, meta};
 use crate::finding::{Finding, Severity};
 use crate::protocol::shapes::{Mark, Mismatch, Observer, Place, Shape, walk};
 use crate::registry::{Rule, rule};
@@ -15,12 +15,18 @@ rule!(LATER_REVISION = "lifecycle/later-revision", Warning,
     why: "A client of that revision cannot parse it. No official SDK converts content for older clients, so it is a note when we asked for the old revision, and a warning when the server chose it.",
     fix: "agree on a revision that has the feature, or use it only when the agreed one does");
 
+rule!(MISSPELT = "result/misspelt-member", Warning, [],
+    what: "A member is written in another style than the protocol's, such as `is_error` for `isError`.",
+    why: "Clients ignore unknown members without a word, so a failure reads as a success, or a schema or a page is lost. It comes from serialising a model by its field names.",
+    fix: "write members in camelCase: by_alias=True in pydantic, rename_all in serde, json tags in Go");
+
 pub(super) fn later_revision(scene: &Scene, problem: &str) -> Finding {
     let agreed = scene.revision();
     let finding = LATER_REVISION.finding(format!("{problem}, but {agreed} was agreed"));
-    match &scene.terms.handshake {
-        Some(handshake) if handshake.counter_offer => finding,
-        _ => finding.severity(Severity::Note),
+    if scene.catalog.is_counter_offer(agreed) {
+        finding
+    } else {
+        finding.severity(Severity::Note)
     }
 }
 
@@ -52,6 +58,17 @@ pub(super) struct Inspector<'a> {
 }
 
 impl Inspector<'_> {
+    /// Reports a fault in the text of a value. It weighs less if the value is an argument of ours.
+    pub(super) fn report_text(&mut self, place: &Place, finding: Finding) {
+        let arguments = &self.scene.request()["params"]["arguments"];
+        let severity = match finding.severity {
+            severity if !any_scalar(arguments, &|argument| argument == place.value) => severity,
+            Severity::Error => Severity::Warning,
+            _ => Severity::Note,
+        };
+        self.report(place, finding.severity(severity));
+    }
+
     /// Reports a finding about `place`, with the object around it as the evidence.
     pub(super) fn report(&mut self, place: &Place, mut finding: Finding) {
         let cause = place.pattern();
@@ -83,12 +100,26 @@ impl Observer for Inspector<'_> {
         } else {
             self.fits = false;
         }
-        if place.value.is_null() && matches!(mismatch, Mismatch::Expected(_)) {
+        if elicitation::is_nullable_field(place) {
+            finding = finding.severity(Severity::Warning).help("give the field one plain type and a default of that type, in place of Optional[...] = None");
+        } else if place.value.is_null() && matches!(mismatch, Mismatch::Expected(_)) {
             finding = finding.help(
                 "never send null: leave an optional member out, and write an empty list as []",
             );
         }
         self.report(place, finding);
+    }
+
+    fn misspelt(&mut self, place: &Place, meant: &str) {
+        // Nothing is lost with a member that says nothing.
+        if !place.value.is_null() && *place.value != false {
+            self.report(
+                place,
+                MISSPELT.finding(format!(
+                    "clients ignore {place}: the protocol spells it `{meant}`"
+                )),
+            );
+        }
     }
 
     fn marked(&mut self, place: &Place, mark: Mark) {

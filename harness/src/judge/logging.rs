@@ -12,9 +12,9 @@ rule!(pub(super) BAD_MESSAGE = "logging/bad-message", Error, ["logging/message-s
     why: "Clients drop it, and some raise an error. The levels are those of syslog, so there is no \"warn\" or \"trace\".",
     fix: "send {\"level\": \"warning\", \"data\": ...}, with a level from debug to emergency");
 
-rule!(UNREQUESTED = "logging/unrequested", Error, ["logging/opt-in-only", "logging/request-scoped"],
+rule!(UNREQUESTED = "logging/unrequested", Warning, ["logging/opt-in-only", "logging/request-scoped"],
     what: "In revision 2026-07-28, a log message is sent while no open request asks for logs.",
-    why: "Logs belong to a request that names a level in `_meta`. Other clients do not expect them.",
+    why: "Logs belong to a request that names a level in `_meta`. Other clients do not expect them. In TypeScript SDK 2, `server.sendLoggingMessage` has this fault and `ctx.mcpReq.log` does not.",
     fix: "log only while serving a request with `io.modelcontextprotocol/logLevel`; otherwise write to stderr");
 
 rule!(BELOW_LEVEL = "logging/below-level", Warning, ["logging/level-respected", "logging/level-respected-legacy"],

@@ -6,6 +6,7 @@
 mod asks;
 mod caching;
 mod capabilities;
+mod catalog;
 mod content;
 mod correlation;
 mod elicitation;
@@ -41,7 +42,7 @@ use ledger::Ledger;
 use scene::Scene;
 use terms::Terms;
 
-pub(crate) use output::Catalog;
+pub(crate) use catalog::Catalog;
 
 /// What the sender of a message expects of the server.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -185,13 +186,11 @@ impl Judge {
         if intent == Intent::Proper && certain {
             if result.is_object() {
                 results::judge(&scene, result, &mut self.memory);
+                subscriptions::ended(&scene, &exchange, result);
             } else if error.is_object() && !self.context.terms.closing {
                 errors::judge(&scene, error, &mut self.memory);
                 subscriptions::refused(&scene, &exchange);
             }
-        }
-        if result.is_object() && intent == Intent::Proper {
-            subscriptions::ended(&scene, &exchange, result);
         }
         Some(id)
     }

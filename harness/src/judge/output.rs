@@ -1,17 +1,12 @@
 //! What a tool returns, held against the output schema that it was listed with.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock};
-
 use serde_json::Value;
 
 use super::results::BAD_TOOL_RESULT;
 use super::{Scene, any_scalar, items, members};
 use crate::finding::{Finding, Severity};
-use crate::lock;
 use crate::protocol::Revision;
 use crate::registry::{Rule, rule};
-use crate::schema::Validator;
 
 rule!(OFF_SCHEMA = "output/schema-mismatch", Error, ["tools/output-matches-schema"],
     what: "A tool's structured output is missing, or does not fit its output schema.",
@@ -23,11 +18,22 @@ rule!(NO_TEXT_COPY = "output/no-text-copy", Warning, ["tools/structured-also-tex
     why: "Many clients show the model only `content`, so the tool seems to return nothing.",
     fix: "also return the JSON in a text block");
 
+rule!(STRINGIFIED = "output/stringified-object", Warning, [],
+    what: "A tool's text is the placeholder for an object, such as `[object Object]`.",
+    why: "The model gets nothing of the answer. It comes from a missing `await`, or from an object put into a string.",
+    fix: "await the value, and serialise it with JSON.stringify or json.dumps");
+
 rule!(LONG_TEXT = "output/long-text", Note, [],
     what: "A tool returns more than 50,000 characters of text.",
     why: "It fills the model's context, and Claude Code moves such a result to a file.",
     fix: "page, filter or cut the result");
 
+const PLACEHOLDERS: [&str; 4] = [
+    "[object Object]",
+    "[object Promise]",
+    "<coroutine object ",
+    "<generator object ",
+];
 const MAX_TEXT: usize = 50_000;
 /// Arithmetic on arguments of this size may overflow in a tool that is otherwise sound.
 const EXTREME: f64 = i32::MAX as f64;
@@ -47,61 +53,6 @@ static SDK_COMPLAINTS: [(&str, &Rule); 6] = [
 /// A complaint stands at the start of the text, after at most a short prefix.
 const COMPLAINT_REACH: usize = 300;
 
-/// What the judges of one run share, since a launch need not list or discover for itself.
-#[derive(Clone, Default)]
-pub(crate) struct Catalog(Arc<Mutex<Learnt>>);
-
-#[derive(Default)]
-struct Learnt {
-    /// By tool, for the legacy era and for the modern one.
-    schemas: [HashMap<String, Arc<OutputSchema>>; 2],
-    modern_capabilities: Value,
-}
-
-struct OutputSchema {
-    source: Value,
-    compiled: OnceLock<Option<Validator>>,
-}
-
-impl Catalog {
-    pub(super) fn learn_tools(&self, revision: Revision, tools: &[Value]) {
-        if revision < Revision::V2025_06_18 {
-            return;
-        }
-        let schemas = &mut lock(&self.0).schemas[usize::from(revision.is_modern())];
-        // Of two tools with one name, a server most likely calls the first.
-        for tool in tools.iter().rev() {
-            let (name, source) = (
-                tool["name"].as_str().unwrap_or_default(),
-                &tool["outputSchema"],
-            );
-            if !source.is_object() {
-                schemas.remove(name);
-            } else if schemas
-                .get(name)
-                .is_none_or(|known| known.source != *source)
-            {
-                let (source, compiled) = (source.clone(), OnceLock::new());
-                schemas.insert(name.to_owned(), Arc::new(OutputSchema { source, compiled }));
-            }
-        }
-    }
-
-    pub(super) fn learn_capabilities(&self, capabilities: &Value) {
-        lock(&self.0).modern_capabilities = capabilities.clone();
-    }
-
-    pub(super) fn with_capabilities<T>(&self, read: impl FnOnce(&Value) -> T) -> T {
-        read(&lock(&self.0).modern_capabilities)
-    }
-
-    fn output_schema(&self, revision: Revision, tool: &str) -> Option<Arc<OutputSchema>> {
-        lock(&self.0).schemas[usize::from(revision.is_modern())]
-            .get(tool)
-            .cloned()
-    }
-}
-
 /// Judges a tool's result, whose shape is sound.
 pub(super) fn judge(scene: &Scene, result: &Value) {
     let (blocks, structured) = (items(&result["content"]), result.get("structuredContent"));
@@ -109,6 +60,15 @@ pub(super) fn judge(scene: &Scene, result: &Value) {
     let failed = result["isError"] == true;
     if failed && texts().take(1).any(|text| sdk_complaint(scene, text)) {
         return;
+    }
+    if !failed
+        && !scene.terms.sent_objects
+        && let Some(text) = texts().find(|text| is_placeholder(text))
+    {
+        scene.report_about(STRINGIFIED.finding(format!(
+            "the tool returned {}",
+            scene.excerpt(text.as_bytes())
+        )));
     }
     if scene.raw.len() > MAX_TEXT && !scene.terms.provoked {
         let length: usize = texts().map(|text| text.chars().count()).sum();
@@ -141,14 +101,7 @@ pub(super) fn judge(scene: &Scene, result: &Value) {
         }
         return;
     };
-    // A schema that cannot be applied is the lint's to report.
-    let validator = schema
-        .compiled
-        .get_or_init(|| Validator::lenient(&schema.source).ok());
-    let Some(problem) = validator
-        .as_ref()
-        .and_then(|validator| validator.first_error(structured))
-    else {
+    let Some(problem) = schema.first_error(structured) else {
         return;
     };
     let evidence = scene.excerpt(structured.to_string().as_bytes());
@@ -166,6 +119,18 @@ pub(super) fn judge(scene: &Scene, result: &Value) {
     } else {
         finding
     });
+}
+
+/// The whole text, or all that follows a label such as `Result: `.
+fn is_placeholder(text: &str) -> bool {
+    const SHORT: usize = 200;
+    let starts = |text: &str| PLACEHOLDERS.iter().any(|start| text.starts_with(start));
+    text.ends_with([']', '>'])
+        && (starts(text)
+            || (text.len() < SHORT
+                && text
+                    .split_once(": ")
+                    .is_some_and(|(_, value)| starts(value))))
 }
 
 /// The Python SDKs wrap `None` and `[]` as `{"result": ...}`, and give them no content.

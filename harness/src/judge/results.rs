@@ -138,6 +138,11 @@ fn complete(scene: &Scene, result: &Value, memory: &mut Memory) {
         "tools/list" => scene
             .catalog
             .learn_tools(scene.revision(), items(&result["tools"])),
+        "initialize"
+            if result["protocolVersion"] != scene.request()["params"]["protocolVersion"] =>
+        {
+            scene.catalog.learn_counter_offer(scene.revision());
+        }
         "server/discover" => scene.catalog.learn_capabilities(&result["capabilities"]),
         "completion/complete" => completion(scene, items(&result["completion"]["values"]).len()),
         _ => {}

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::ledger::Exchange;
-use super::{Intent, any_scalar};
+use super::{Intent, any_scalar, members};
 use crate::protocol::{self, Revision, meta};
 
 /// Arguments this large excuse a large number or a large message in return.
@@ -24,13 +24,14 @@ pub(super) struct Terms {
     pub(super) legacy_tasks: bool,
     /// We have sent extreme values, which the server may store and hand back.
     pub(super) provoked: bool,
+    /// We have sent an object as an argument, which a lax tool may turn into text.
+    pub(super) sent_objects: bool,
     pub(super) closing: bool,
 }
 
 pub(super) struct Handshake {
     pub(super) revision: Revision,
-    /// The server chose it over the one that we asked for.
-    pub(super) counter_offer: bool,
+
     pub(super) capabilities: Value,
 }
 
@@ -51,6 +52,14 @@ impl Terms {
         }
         self.legacy_tasks |= params.get("task").is_some();
         self.provoked = self.provoked || any_scalar(&params["arguments"], &is_huge);
+        let is_object = |value: &Value| {
+            value.is_object()
+                || value[0].is_object()
+                || value
+                    .as_str()
+                    .is_some_and(|text| text.starts_with("[object "))
+        };
+        self.sent_objects |= members(&params["arguments"]).any(|(_, value)| is_object(value));
         let Some(version) = params["_meta"].get(meta::PROTOCOL_VERSION) else {
             return intent;
         };
@@ -70,12 +79,13 @@ impl Terms {
     pub(super) fn answered(&mut self, exchange: &Exchange, result: &Value) -> Intent {
         let request = &exchange.request;
         if protocol::method(request) == "initialize" && result.is_object() {
-            let version = &result["protocolVersion"];
-            let agreed = version.as_str().and_then(|text| text.parse().ok());
+            let agreed = result["protocolVersion"]
+                .as_str()
+                .and_then(|text| text.parse().ok());
             let revision = agreed.unwrap_or(Revision::LATEST_LEGACY);
             self.handshake = Some(Handshake {
                 revision: revision.min(Revision::LATEST_LEGACY),
-                counter_offer: *version != request["params"]["protocolVersion"],
+
                 capabilities: result["capabilities"].clone(),
             });
             return Intent::Proper;

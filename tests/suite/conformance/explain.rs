@@ -24,7 +24,7 @@ fn a_rule_is_explained_however_it_was_copied() {
             .stdout(contains("copy the request's `id`"))
             .stdout(contains("2024-11-05 to 2026-07-28"))
             .stdout(contains(
-                "https://www.jsonrpc.org/specification#response_object",
+                "https://modelcontextprotocol.io/specification/2026-07-28/basic/index",
             ));
     }
 }

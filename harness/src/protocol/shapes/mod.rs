@@ -111,7 +111,6 @@ impl Shape {
             fn mismatch(&mut self, place: &Place, _: Mismatch) {
                 self.0 &= place.is_premature();
             }
-            fn marked(&mut self, _: &Place, _: Mark) {}
         }
         let mut verdict = Verdict(true);
         walk(self, "", value, revision, &mut verdict);

@@ -21,7 +21,7 @@ pub(crate) const LOG_LEVELS: [&str; 8] = [
 
 pub(super) const OPEN: Shape = Object(&[]);
 pub(super) const TEXTS: Shape = List(&Text);
-pub(super) const URI: Shape = Marked(Mark::Uri, &Text);
+const URI: Shape = Marked(Mark::Uri, &Text);
 pub(super) const ROLE: Shape = Word(&["user", "assistant"]);
 pub(super) const META: Shape = Marked(Mark::Meta, &OPEN);
 

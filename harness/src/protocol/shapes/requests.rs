@@ -9,7 +9,6 @@ use super::Shape::{
 };
 use super::parts::{
     AUDIO_BLOCK, IMAGE_BLOCK, LOG_LEVELS, META, OPEN, ROLE, TEXT_BLOCK, TEXTS, TOOL, TOOL_OUTPUT,
-    URI,
 };
 use super::{Field, Mark, Variant, optional, required};
 use crate::protocol::Revision::{
@@ -50,7 +49,7 @@ const FILTER: Shape = Object(&[&[
     optional("resourceSubscriptions", &TEXTS),
 ]]);
 
-const UPDATE: Shape = Object(&[NOTICE, &[required("uri", &URI)]]);
+const UPDATE: Shape = Object(&[NOTICE, &[required("uri", &Text)]]);
 const ACKNOWLEDGEMENT: Shape = Object(&[NOTICE, &[required("notifications", &FILTER)]]);
 const WITH_ELICITATION_ID: &[Field] = &[required("elicitationId", &Text).until(V2025_11_25)];
 

@@ -13,7 +13,9 @@ const MAX_QUOTED: usize = 80;
 /// Is told what a walk finds.
 pub(crate) trait Observer {
     fn mismatch(&mut self, place: &Place, mismatch: Mismatch);
-    fn marked(&mut self, place: &Place, mark: Mark);
+    fn marked(&mut self, _: &Place, _: Mark) {}
+    /// An unknown member stands where the optional member `meant` was surely intended.
+    fn misspelt(&mut self, _: &Place, _meant: &str) {}
 }
 
 /// How a value differs from its shape.
@@ -99,18 +101,35 @@ impl<'a> Place<'a> {
         path
     }
 
+    /// A sibling that differs from this missing member only in its spelling.
+    fn respelling(&self) -> Option<&String> {
+        let Step::Member(name) = self.step else {
+            return None;
+        };
+        self.holder()
+            .as_object()?
+            .keys()
+            .find(|key| is_respelling(key, name))
+    }
+
     /// Such as `content[0].text: expected a string, found 0`.
     pub(crate) fn explain(&self, mismatch: Mismatch) -> String {
         let found = describe(self.value);
         match mismatch {
             Mismatch::Missing(Shape::Any) => format!("{self} is missing"),
-            Mismatch::Missing(shape) => format!("{self} is missing: expected {}", expected(shape)),
+            Mismatch::Missing(shape) => match self.respelling() {
+                Some(key) => format!("{self} is missing: it is spelt `{key}` here"),
+                None => format!("{self} is missing: expected {}", expected(shape)),
+            },
             Mismatch::Expected(shape) => {
                 format!("{self}: expected {}, found {found}", expected(shape))
             }
             Mismatch::UnknownTag(variants) => {
                 let tags = choices(variants.iter().map(|variant| variant.0));
-                format!("{self}: expected {tags}, found {found}")
+                match self.value {
+                    Value::Null => format!("{self} is missing: expected {tags}"),
+                    _ => format!("{self}: expected {tags}, found {found}"),
+                }
             }
             Mismatch::Later(since) => format!("{self}: {found} exists only from {since}"),
         }
@@ -121,6 +140,14 @@ impl fmt::Display for Place<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.path(true))
     }
+}
+
+/// `is_error` or `IsError` for `isError`. Python SDK 1 can write `meta` for `_meta`, which is spared.
+fn is_respelling(key: &str, name: &str) -> bool {
+    let letters = key.bytes().filter(|byte| !b"_-".contains(byte));
+    letters
+        .map(|byte| byte.to_ascii_lowercase())
+        .eq(name.bytes().map(|byte| byte.to_ascii_lowercase()))
 }
 
 /// A scalar as it is, and anything large by its type.
@@ -208,9 +235,12 @@ impl<O: Observer> Walker<'_, O> {
                 }
                 true
             }
-            (Shape::Object(groups), Value::Object(_)) => {
+            (Shape::Object(groups), Value::Object(members)) => {
                 for field in groups.iter().copied().flatten() {
                     self.field(field, place);
+                }
+                for key in members.keys() {
+                    self.spelling(key, groups, place);
                 }
                 true
             }
@@ -252,6 +282,17 @@ impl<O: Observer> Walker<'_, O> {
                     .mismatch(&place, Mismatch::Missing(field.shape));
             }
             None => {}
+        }
+    }
+
+    fn spelling(&mut self, key: &str, groups: &[&[Field]], holder: &Place) {
+        let mut fields = groups.iter().copied().flatten();
+        if let Some(field) = fields.find(|field| field.name != key && is_respelling(key, field.name))
+            && !field.required
+            // An SDK may add the real member with its default.
+            && holder.value.get(field.name).is_none_or(|real| *real == false)
+        {
+            self.observer.misspelt(&holder.member(key), field.name);
         }
     }
 

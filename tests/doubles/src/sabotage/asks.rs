@@ -29,11 +29,12 @@ fn asking(name: &'static str, rule: &'static str, method: &str, params: Value) -
 /// A modern server whose first answer to a call is an `input_required` result with these members.
 fn interim(name: &'static str, rule: &'static str, mut result: Value) -> Sabotage {
     result["resultType"] = "input_required".into();
+    let mut unsent = Some(result);
     Sabotage::new(name, rule)
-        .request("tools/call", move |_, wire| {
-            if wire.memory.is_null() {
-                wire.memory = true.into();
-                wire.reply(result.clone());
+        .result("tools/call", move |answer| {
+            if let Some(mut interim) = unsent.take() {
+                interim["_meta"] = answer["_meta"].take();
+                *answer = interim;
             }
         })
         .modern_call()
@@ -67,7 +68,8 @@ fn requests() -> Vec<Sabotage> {
             "ping",
             json!({"_meta": {"progressToken": []}}),
         ),
-        interim("asks-for-nothing", "result/bad-input-request", json!({})),
+        interim("asks-for-nothing", "result/bad-input-request", json!({}))
+            .also("scenario/step-failed"),
         interim(
             "asks-for-a-ping",
             "result/bad-input-request",
@@ -108,6 +110,14 @@ fn elicitation() -> Vec<Sabotage> {
             form(json!({"address": {"type": "object"}})),
         )
         .says("params.requestedSchema.properties.address.type: expected \"string\""),
+        asking(
+            "nullable-field",
+            "elicitation/bad-request",
+            ELICIT,
+            form(json!({"note": {"anyOf": [{"type": "string"}, {"type": "null"}]}})),
+        )
+        .severity("warning")
+        .says("note.type is missing"),
         asking(
             "form-without-schema",
             "elicitation/bad-request",

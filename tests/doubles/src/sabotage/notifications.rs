@@ -124,6 +124,13 @@ fn on_acknowledgement(
         .steps(MODERN, &["{subscribe: 'notes://help'}", CALL])
 }
 
+/// A row that ends the subscription in its own way, when a tool is called.
+fn ending(name: &'static str, rule: &'static str, answer: fn(&Value) -> Value) -> Sabotage {
+    on_acknowledgement(name, rule, |id, _, wire| wire.memory = id)
+        .request("tools/call", move |_, wire| wire.send(answer(&wire.memory)))
+        .answer("subscriptions/listen", |_, wire| wire.drop_message())
+}
+
 fn tagged(mut notification: Value, id: Value) -> Value {
     notification["params"]["_meta"][SUBSCRIPTION_ID] = id;
     notification
@@ -150,13 +157,9 @@ fn subscriptions() -> Vec<Sabotage> {
         on_acknowledgement("untagged-update", "subscriptions/wrong-id", |_, _, wire| {
             wire.send_after(updated("notes://help"));
         }),
-        on_acknowledgement(
-            "untagged-ending",
-            "subscriptions/wrong-id",
-            |id, _, wire| {
-                wire.send_after(response(&id, json!({"resultType": "complete"})));
-            },
-        ),
+        ending("untagged-ending", "subscriptions/wrong-id", |id| {
+            response(id, json!({"resultType": "complete"}))
+        }),
         on_acknowledgement(
             "update-of-another-resource",
             "subscriptions/unrequested",
@@ -171,12 +174,10 @@ fn subscriptions() -> Vec<Sabotage> {
                 wire.send_after(tagged(log("info", "listening"), id));
             },
         ),
-        on_acknowledgement(
+        ending(
             "subscription-ends-in-error",
             "subscriptions/abrupt-end",
-            |id, _, wire| {
-                wire.send_after(error(&id, -32603, "Shutting down"));
-            },
+            |id| error(id, -32603, "Shutting down"),
         ),
         Sabotage::new("change-without-listener", "subscriptions/unrequested")
             .during_call([notification(TOOLS_CHANGED, json!({}))])

@@ -94,6 +94,19 @@ fn shapes() -> Vec<Sabotage> {
                 }
             })
             .says("content[0].text: expected a string, found 0"),
+        set(
+            "snake-case-flag",
+            "result/misspelt-member",
+            "tools/call",
+            "/is_error",
+            json!(true),
+        )
+        .modern_call()
+        .says("clients ignore is_error: the protocol spells it `isError`"),
+        Sabotage::new("snake-case-schema", "result/bad-list")
+            .respelling("inputSchema", "input_schema")
+            .legacy_call()
+            .says("tools[0].inputSchema is missing: it is spelt `input_schema` here"),
         Sabotage::new("json-block", "result/bad-tool-result")
             .block(json!({"type": "json", "json": {}}))
             .modern_call()
@@ -332,6 +345,9 @@ fn output() -> Vec<Sabotage> {
                 }
             })
             .says("words: expected an integer, found \"two\""),
+        Sabotage::new("promise-as-text", "output/stringified-object")
+            .block(json!({"type": "text", "text": "Words: [object Promise]"}))
+            .legacy_call(),
         Sabotage::new("output-missing", "output/schema-mismatch")
             .result("tools/call", |result| remove(result, "structuredContent"))
             .modern_call(),
