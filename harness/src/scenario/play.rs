@@ -18,7 +18,7 @@ use crate::finding::Findings;
 use crate::protocol::{self, ListKind, Surface};
 use crate::registry::rule;
 use crate::run::{Launch, Run};
-use crate::session::{Intent, Lost, Pending, Reply, Session};
+use crate::session::{Intent, Lost, Pending, Reply, Session, death};
 use crate::snapshot;
 use crate::text::did_you_mean;
 
@@ -102,31 +102,34 @@ impl<'s> Player<'s, '_> {
             });
         let mut connection = Connection::new(session, waits.collect::<HashSet<_>>());
         connection.tune_in(self.run.settings.timeout).await;
-        let mut outcome = Ok(());
-        for step in steps {
-            outcome = self.step(step, &mut connection).await;
-            if outcome.is_err() {
-                break;
-            }
-        }
-        // A last step that waits for nothing must not hide that it killed the server. Silence
-        // proves nothing here: the server may be busy, or waiting for the rest of a raw line.
-        if let Some(step) = steps
-            .last()
-            .filter(|step| outcome.is_ok() && !step.is_answered())
-        {
-            let session = &connection.session;
-            let mut fence = session.send(
-                session.envelope(session.fence_method(), Value::Null),
-                Intent::Improper,
-            );
-            fence.within(LAST_LOOK).await;
-            outcome = session
-                .ending()
-                .map_or(Ok(()), |why| Err(lost(step.line, &why)));
-        }
+        let outcome = self.steps(steps, &mut connection).await;
         connection.close().await;
         outcome
+    }
+
+    async fn steps(&mut self, steps: &[&'s Step], connection: &mut Connection<'s>) -> Checked {
+        let Some((last, earlier)) = steps.split_last() else {
+            return Ok(());
+        };
+        for step in earlier {
+            self.step(step, connection).await?;
+        }
+        if last.is_answered() {
+            return self.step(last, connection).await;
+        }
+        // A last step that waits for nothing must not hide that it killed the server, nor leave the
+        // blame to our fence. Silence proves nothing: the server may be busy, or amid a raw line.
+        let session = connection.session.clone();
+        session.excuse();
+        self.step(last, connection).await?;
+        let fence = session.envelope(session.fence_method(), Value::Null);
+        session
+            .send(fence, Intent::Improper)
+            .within(LAST_LOOK)
+            .await;
+        session
+            .ending()
+            .map_or(Ok(()), |why| Err(lost(last.line, &why)))
     }
 
     async fn open(&mut self) -> Result<Session, Lost> {
@@ -339,11 +342,20 @@ async fn finish_within(session: &Session, mut pending: Pending, limit: Duration)
 }
 
 fn lost(line: usize, why: &Lost) -> Box<Failure> {
-    let mut failure = Failure::new(&FAILED, line, format!("the step got no answer: {why}"));
+    let mut failure = Failure::new(&FAILED, line, format!("the step failed: {why}"));
     failure.is_consequence = !matches!(why, Lost::TimedOut);
-    failure.help = matches!(why, Lost::TimedOut)
-        .then(|| "if the step is meant to be slow, give it `expect: {within: 60s}`".to_owned());
-    failure
+    failure.help = Some(match why {
+        Lost::TimedOut => {
+            "if the step is meant to be slow, give it `expect: {within: 60s}`".to_owned()
+        }
+        _ => "run it again with -v to see the messages up to this point".to_owned(),
+    });
+    match why {
+        Lost::Exited(exit) if !exit.log.trim().is_empty() => {
+            failure.with("stderr", death::last_words(&exit.log))
+        }
+        _ => failure,
+    }
 }
 
 fn silence(

@@ -1,6 +1,8 @@
 //! The repository's own scenarios, and the examples in the manual.
 
 use std::fs;
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
 
 use super::assert_passed;
 use crate::support::{Checked, Project, binary, repository};
@@ -36,6 +38,24 @@ fn the_repositorys_scenarios_and_contract_hold() {
             .to_string()
             .contains("notes__contract.snap")
     );
+}
+
+#[test]
+fn they_hold_again_and_again_on_one_server_behind_a_url() {
+    let mut server = Command::new(binary("reference-server"));
+    let mut server = server
+        .args(["--http", "0"])
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut log = BufReader::new(server.stderr.take().unwrap()).lines();
+    let first_line = log.next().unwrap().unwrap();
+    let url = first_line.rsplit(' ').next().unwrap();
+    let runs = [(); 2].map(|()| test_in_repository(&[url]));
+    server.kill().and_then(|()| server.wait()).unwrap();
+    // One restarts the server, and one sets its environment.
+    runs.iter()
+        .for_each(|checked| assert_passed(checked, SCENARIOS - 2));
 }
 
 #[test]

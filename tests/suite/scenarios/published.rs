@@ -69,5 +69,14 @@ steps:
 "#,
     );
     let server = program("published", "mcp-server-everything");
-    assert_passed(&project.check(["test", "--timeout", "1s", &server]), 1);
+    // The server's timers outlast its stdin, which is a warning of its own.
+    let checked = project.check([
+        "test",
+        "--timeout",
+        "1s",
+        "--ignore",
+        "process/no-exit-on-eof",
+        &server,
+    ]);
+    assert_passed(&checked, 1);
 }

@@ -71,16 +71,12 @@ fn each_way_to_fail_has_its_rule() {
 
 #[test]
 fn a_crash_is_one_finding_and_fails_the_scenario() {
-    for (step, options) in [
-        ("{call: exit}", &[][..]),
-        ("{call: exit, cancel: true}", &["--revision", "2025-11-25"]),
+    for (step, rule) in [
+        ("{call: exit}", "process/crash"),
+        ("{call: exit, cancel: true}", "scenario/step-failed"),
     ] {
-        let checked = test(&project(&format!("steps: [{step}]")), options);
-        assert!(
-            matches!(checked.problems()[..], [rule] if rule.starts_with("process/")),
-            "{:#}",
-            checked.report
-        );
+        let checked = test(&project(&format!("steps: [{step}]")), &[]);
+        assert_holds(&checked.only(rule)["message"], "status 3");
         assert_eq!(checked.server()["scenarios"][0]["passed"], false);
     }
 }
