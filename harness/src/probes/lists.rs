@@ -95,9 +95,11 @@ async fn probe_list(p: &mut Prober<'_>, kind: ListKind) -> Option<()> {
         sdk_codes: &[],
     })?;
     p.report(match first.next {
-Some(_) => finding,
-None => finding.subject("lists of one page").severity(Severity::Note),
-});
+        Some(_) => finding,
+        None => finding
+            .subject("lists of one page")
+            .severity(Severity::Note),
+    });
     Some(())
 }
 

@@ -111,7 +111,7 @@ impl Answer {
             // An error without a whole number for a code is the judge's to report.
             None if self.is_error() || self.asks_for_input() => return None,
             None if self.reply.failed() => ("a result with isError".to_owned(), Severity::Warning),
-None => ("a result".to_owned(), Severity::Error),
+            None => ("a result".to_owned(), Severity::Error),
         };
         let message = format!("{of} got {outcome}, not error {}", codes[0]);
         Some(

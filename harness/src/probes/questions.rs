@@ -120,11 +120,7 @@ async fn refuse(p: &mut Prober<'_>, call: &Call<'_>, action: &str) -> Option<Str
 
 /// Leaves rounds unanswered. Those of plainer clients show the judge whether their capabilities are respected.
 async fn abandon(p: &mut Prober<'_>, call: &Call<'_>) {
-    let plainer = [
-        json!({}),
-        json!({"elicitation": {}, "sampling": {}}),
-        ,
-    ];
+    let plainer = [json!({}), json!({"elicitation": {}, "sampling": {}})];
     for capabilities in plainer {
         let mut params = call.params.clone();
         params["_meta"][meta::CLIENT_CAPABILITIES] = capabilities;
