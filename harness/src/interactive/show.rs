@@ -149,8 +149,9 @@ pub(super) fn notification(message: &Value) -> Option<String> {
         "subscriptions/acknowledged" => return None,
         "message" => format!("log {}: {}", text(&params["level"]), plain(&params["data"])),
         "progress" => {
-            let total = params.get("total").map(|total| format!("/{total}"));
-            let (done, note) = (&params["progress"], text(&params["message"]));
+            let total = params["total"].as_f64().map(|total| format!("/{total}"));
+            let done = params["progress"].as_f64().unwrap_or_default();
+            let note = text(&params["message"]);
             format!("progress {done}{} {note}", total.unwrap_or_default())
         }
         other => format!("{other} {}", text(&params["uri"])),
