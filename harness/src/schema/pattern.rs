@@ -40,7 +40,7 @@ impl Pattern {
 
     /// A likely match, in which open-ended parts repeat about `repeats` times. Without dice it
     /// is the plainest one. Look-arounds are left out, so a sample may miss.
-    pub(super) fn sample(&self, repeats: usize, dice: Option<&mut Dice>) -> Option<String> {
+    pub(crate) fn sample(&self, repeats: usize, dice: Option<&mut Dice>) -> Option<String> {
         let parse = || regex_syntax::parse(&rewrite(&self.source)?).ok();
         let mut sampler = Sampler {
             text: String::new(),

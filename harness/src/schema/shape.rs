@@ -26,6 +26,7 @@ pub(crate) struct Shape {
     pub(crate) kinds: Vec<Kind>,
     /// The schema's own default and examples, but for those that name a host.
     pub(crate) seeds: Vec<Value>,
+    pub(crate) has_default: bool,
     /// Whether leaving the value out would send the server to a host.
     pub(crate) defaults_to_host: bool,
     pub(crate) role: Role,
@@ -139,6 +140,14 @@ impl Shape {
         };
         (OPTIONAL_DEPTHS.into_iter().find_map(within_budget)).unwrap_or_default()
     }
+
+    /// The fields of every alternative that is an object.
+    pub(crate) fn fields(&self) -> impl Iterator<Item = &Field> {
+        self.kinds.iter().flat_map(|kind| match kind {
+            Kind::Object(object) => &object.fields[..],
+            _ => &[],
+        })
+    }
 }
 
 /// Schemas that all apply to one value.
@@ -178,6 +187,7 @@ impl<'a> Reader<'a> {
             .filter(|seed| !seed.is_null() && !names_host(seed, role));
         let mut shape = Shape {
             seeds: seeds.take(8).cloned().collect(),
+            has_default: keyword(&everything, "default").next().is_some(),
             defaults_to_host: keyword(&everything, "default").any(|value| names_host(value, role)),
             role,
             description: description.chars().take(1000).collect(),
