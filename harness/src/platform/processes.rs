@@ -3,16 +3,20 @@
 use std::fs;
 use std::os::fd::{AsFd, AsRawFd};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process, test_kill_process_group};
+
+/// `/proc` counts processor time in hundredths of a second, whatever the kernel's own clock.
+const TICK: Duration = Duration::from_millis(10);
 
 /// One look at a live process.
 #[derive(Clone, Debug)]
 pub(crate) struct ProcessInfo {
     pub(crate) pid: u32,
     pub(crate) name: String,
-    /// It is using a processor or a disk, or waiting for one.
-    pub(crate) working: bool,
+    /// The processor time that it has used.
+    pub(crate) cpu: Duration,
     group: u32,
     threads: u64,
     /// With the pid, this tells a process from a later one.
@@ -28,12 +32,22 @@ impl ProcessInfo {
         let process = Self {
             pid,
             name: head.split_once('(')?.1.to_owned(),
-            working: matches!(fields[0], "R" | "D"),
+            cpu: TICK * u32::try_from(number(11)? + number(12)?).ok()?,
             group: number(2)?.try_into().ok()?,
             threads: number(17)?,
             born: number(19)?,
         };
         (!matches!(fields[0], "Z" | "X")).then_some(process)
+    }
+
+    /// Whether one of its threads is using a processor or a disk, or waiting for one.
+    pub(crate) fn is_working(&self) -> bool {
+        let threads = format!("/proc/{}/task", self.pid);
+        numbered_entries(&threads).any(|thread| {
+            let stat = fs::read_to_string(format!("{threads}/{thread}/stat")).unwrap_or_default();
+            stat.rsplit_once(") ")
+                .is_some_and(|(_, fields)| fields.starts_with(['R', 'D']))
+        })
     }
 
     pub(crate) fn is_alive(&self) -> bool {
@@ -136,6 +150,6 @@ pub(crate) fn end_descendants() {
             return;
         }
         left.iter().for_each(ProcessInfo::kill);
-        std::thread::sleep(std::time::Duration::from_millis(2));
+        std::thread::sleep(Duration::from_millis(2));
     }
 }

@@ -11,9 +11,11 @@ use tokio::time::{Instant, timeout};
 use super::inbox::Waiter;
 use super::{Intent, Lost, Reply, Session, death, stdout};
 use crate::protocol::{self, Id};
+use crate::transport::clock::FairClock;
 
 /// How often we look whether a silent server is doing anything at all.
 const LOOK: Duration = Duration::from_millis(500);
+const SHORTEST_LOOK: Duration = Duration::from_millis(20);
 /// Looks in a row that find it idle, after which no answer can be on its way.
 const IDLE_LOOKS: usize = 3;
 /// The wait for something that has already gone unanswered in this run.
@@ -101,40 +103,40 @@ impl Pending {
         if let Some(reply) = self.try_reply() {
             return reply;
         }
-        match self.listen(None).await {
+        match self.listen(self.patience()).await {
             Ok(reply) => reply,
             Err(silence) => Box::pin(self.explain(silence)).await,
         }
     }
 
-    async fn listen(&mut self, limit: Option<Duration>) -> Result<Reply, Silence> {
-        let mut idle_looks = 0;
-        let mut next_look = LOOK.min(self.session.0.inbox.run().settings.timeout);
+    async fn listen(&mut self, limit: Duration) -> Result<Reply, Silence> {
+        let (mut clock, mut idle_looks) = (FairClock::new(limit), 0);
         loop {
-            if let Some(reply) = self.within(next_look).await {
+            if let Some(reply) = self
+                .within(clock.remaining().clamp(SHORTEST_LOOK, LOOK))
+                .await
+            {
                 return Ok(reply);
             }
-            let limit = limit.unwrap_or_else(|| self.patience());
-            let Some(waited) = self.waited() else {
+            let Some(turn) = self.turn() else {
                 return Ok(self.try_reply().unwrap_or(Reply::Lost(Lost::TimedOut)));
             };
-            let idle = self
-                .session
-                .0
-                .stdio
-                .as_ref()
-                .is_some_and(|stdio| stdio.is_idle());
+            clock.not_before(turn);
+            let stdio = self.session.0.stdio.as_ref();
+            let idle = stdio.is_some_and(|stdio| stdio.is_idle());
             idle_looks = if idle { idle_looks + 1 } else { 0 };
-            if idle_looks == IDLE_LOOKS || waited >= limit {
+            let processes = stdio
+                .map(|stdio| stdio.process.family())
+                .unwrap_or_default();
+            if idle_looks == IDLE_LOOKS || clock.has_run_out(&processes) {
                 // We may have been too busy ourselves to read the answer.
                 let silence = if idle {
                     Silence::Idle
                 } else {
                     Silence::Lasted(limit)
                 };
-                return self.within(Duration::from_millis(20)).await.ok_or(silence);
+                return self.within(SHORTEST_LOOK).await.ok_or(silence);
             }
-            next_look = LOOK.min(limit - waited);
         }
     }
 
@@ -154,18 +156,15 @@ impl Pending {
         }
     }
 
-    /// Time spent in the queue behind earlier requests does not count.
-    fn waited(&self) -> Option<Duration> {
+    /// When the server could begin on it: time in the queue behind earlier requests does not count.
+    fn turn(&self) -> Option<Instant> {
         let state = self.session.0.inbox.state();
         let waiter = state.waiting.get(self.id.as_ref()?)?;
-        let turn = state
-            .last_answer
-            .filter(|(_, sent)| *sent <= waiter.sent)
-            .map(|(answered, _)| answered);
+        let earlier = state.last_answer.filter(|(_, sent)| *sent <= waiter.sent);
         Some(
-            turn.unwrap_or(waiter.sent)
-                .max(waiter.sent + waiter.postponed)
-                .elapsed(),
+            earlier
+                .map_or(waiter.sent, |(answered, _)| answered)
+                .max(waiter.sent + waiter.postponed),
         )
     }
 
@@ -205,7 +204,7 @@ impl Pending {
 
     /// Two kinds of request, in case the server ignores one of them.
     async fn others_are_answered(&mut self) -> bool {
-        let limit = Some(self.session.0.inbox.run().settings.timeout);
+        let limit = self.session.0.inbox.run().settings.timeout;
         let [mut first, mut second] = [self.session.fence_method(), "tools/list"].map(|method| {
             self.session
                 .send(self.session.envelope(method, Value::Null), Intent::Optional)

@@ -1,5 +1,6 @@
 //! Bytes to and from a server. A transport writes what the session gives it, and hands on all that comes back.
 
+pub(crate) mod clock;
 pub(crate) mod framing;
 pub(crate) mod http;
 pub(crate) mod json;

@@ -11,8 +11,9 @@ use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{sleep, timeout};
 
+use super::clock::FairClock;
 use crate::lock;
 use crate::platform::{self, ProcessInfo, Signal};
 use crate::target::Command;
@@ -21,8 +22,7 @@ const TAIL_BYTES: usize = 16 << 10;
 /// How long pipes may stay open, and children may live, after the server has exited.
 pub(crate) const LINGER: Duration = Duration::from_millis(500);
 const TERM_GRACE: Duration = Duration::from_secs(1);
-/// On a busy machine an orderly exit takes longer, so a process that is still working gets this much more.
-const WORKING_GRACE: Duration = Duration::from_secs(6);
+const LOOK: Duration = Duration::from_millis(200);
 const POLL: Duration = Duration::from_millis(20);
 
 /// Dropping it kills the process and all that it started.
@@ -167,10 +167,7 @@ impl Process {
         ask();
         let mut signal = None;
         for (patience, next) in [(grace, Signal::TERM), (TERM_GRACE, Signal::KILL)] {
-            if self
-                .exits_within(patience, signal.is_none() && !grace.is_zero())
-                .await
-            {
+            if self.exits_within(patience).await {
                 break;
             }
             signal = Some(next);
@@ -202,32 +199,28 @@ impl Process {
     }
 
     pub(crate) fn is_working(&self) -> bool {
-        self.family().iter().any(|process| process.working)
+        self.family().iter().any(ProcessInfo::is_working)
     }
 
     /// Empty once it has exited, when its pid may be another's.
-    fn family(&self) -> Vec<ProcessInfo> {
+    pub(crate) fn family(&self) -> Vec<ProcessInfo> {
         self.status()
             .map_or_else(|| platform::process_tree(self.pid), |_| Vec::new())
     }
 
-    async fn exits_within(&self, patience: Duration, longer_if_working: bool) -> bool {
-        let latest = Instant::now() + patience + WORKING_GRACE;
-        let mut wait = patience;
-        let mut idle_looks = 0;
-        while timeout(wait, self.exited()).await.is_err() {
-            idle_looks = if self.is_working() { 0 } else { idle_looks + 1 };
-            if !longer_if_working || idle_looks == 5 || Instant::now() > latest {
+    async fn exits_within(&self, patience: Duration) -> bool {
+        let mut clock = FairClock::new(patience);
+        while timeout(patience.min(LOOK), self.exited()).await.is_err() {
+            if clock.has_run_out(&self.family()) {
                 return false;
             }
-            wait = POLL;
         }
         true
     }
 
     /// What is left of `family`, of the group, and of those who hold our pipes.
     async fn survivors(&self, mut left: Vec<ProcessInfo>, patient: bool) -> Vec<ProcessInfo> {
-        let started = Instant::now();
+        let mut clock = FairClock::new(2 * LINGER);
         if timeout(POLL, self.log_closed.clone().changed())
             .await
             .is_err()
@@ -239,17 +232,11 @@ impl Process {
         left.dedup_by_key(|process| process.pid);
         loop {
             left.retain(ProcessInfo::is_alive);
-            let working = || {
-                left.iter()
-                    .flat_map(|process| platform::process_tree(process.pid))
-                    .any(|process| process.working)
-            };
-            let waited = started.elapsed();
-            if left.is_empty()
-                || !patient
-                || waited > WORKING_GRACE
-                || (waited > 2 * LINGER && !working())
-            {
+            let trees: Vec<_> = left
+                .iter()
+                .flat_map(|process| platform::process_tree(process.pid))
+                .collect();
+            if left.is_empty() || !patient || clock.has_run_out(&trees) {
                 return left;
             }
             sleep(POLL).await;
