@@ -39,7 +39,6 @@ mod start;
 mod target;
 mod text;
 mod transport;
-mod unwired;
 
 pub use error::{Error, Result};
 pub use finding::{Finding, Location, Severity};

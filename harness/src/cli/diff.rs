@@ -52,7 +52,7 @@ async fn side(words: &[String], options: &ServerOptions) -> Result<Contract> {
     let (target, settings) = options.resolve(words)?;
     let run = Run::new(target, settings, Console::wire_only(options.verbose))?;
     let survey = init::whole_survey(&run).await;
-    crate::unwired::http::stop(&run).await;
+    crate::http::stop(&run).await;
     Ok(contract::current(&run, &survey?))
 }
 

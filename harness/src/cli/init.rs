@@ -33,7 +33,7 @@ pub(crate) async fn run(args: Args) -> Result<u8> {
     let console = Console::new(options.verbose);
     let run = Run::new(target, settings, console.events())?;
     let written = write(&run, &args).await;
-    crate::unwired::http::stop(&run).await;
+    crate::http::stop(&run).await;
     drop(console);
 
     let written = written?;

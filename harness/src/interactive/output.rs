@@ -88,7 +88,7 @@ impl<'a> Output<'a> {
 
     /// Shows the last findings, and gives the exit status.
     pub(super) async fn finish(mut self, failed: bool) -> Result<u8> {
-        crate::unwired::http::stop(self.run).await;
+        crate::http::stop(self.run).await;
         console::eprint(&self.new_findings());
         match self.run.failure() {
             Some(why) => Err(Error::new(self.run.secrets.mask(&why))),

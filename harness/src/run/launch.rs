@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use super::Run;
 use crate::finding::Findings;
+use crate::http;
 use crate::protocol::Revision;
 use crate::session::{Client, Inbox, Intent, Link, Lost, Reply, Session};
 use crate::target::{Command, Target};
 use crate::transport::process;
 use crate::transport::stdio::Stdio;
-use crate::unwired::http;
 use crate::{lock, start};
 
 #[derive(Clone, Default)]

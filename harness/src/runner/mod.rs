@@ -15,8 +15,8 @@ use crate::session::{Lost, Session, death};
 use crate::settings::Settings;
 use crate::target::Target;
 use crate::text::{clip, counted};
-use crate::unwired::{fuzz, http, probes};
 use crate::{contract, scenario};
+use crate::{fuzz, http, probes};
 
 pub(crate) use many::{check_many, compare};
 pub(crate) use write_up::finished_findings;
