@@ -12,13 +12,13 @@
 use futures_util::future::{OptionFuture, join_all};
 use serde_json::{Value, json};
 
-use super::prober::{Answer, MOMENT, Prober};
+use super::prober::{Answer, Prober};
 use super::stateless::Comparison;
 use super::versions::{INVENTED, NO_COUNTER_OFFER, Negotiations};
-use super::{batches, calls, framing, malformed, prompts, stateless, tools};
+use super::{batches, calls, framing, malformed, prompts, stateless, tools, versions};
 use crate::protocol::{Revision, Surface};
 use crate::run::{Launch, Run, Survey};
-use crate::session::{Client, Intent, Lost, Reply, Session, death};
+use crate::session::{Client, Intent, Lost, Reply, death};
 
 /// What the launches learn together.
 struct Fleet<'a> {
@@ -168,8 +168,9 @@ impl<'a> Fleet<'a> {
             self.negotiations.record(version, offered);
         }
         let mut p = if offered == Some(surface.revision.as_str()) {
-            finish_handshake(&session).await;
-            Prober::new(self.run, surface, session, launch)
+            let mut p = Prober::new(self.run, surface, session, launch);
+            versions::finish_handshake(&mut p).await;
+            p
         } else {
             session.close().await;
             let p = self.open(launch, surface.revision, surface).await?;
@@ -244,13 +245,6 @@ enum Job {
     Calls,
     Elsewhere,
     Wire,
-}
-
-/// A round trip before `initialized` gives the server time to send what it should hold back.
-async fn finish_handshake(session: &Session) {
-    let mut ping = session.send(session.envelope("ping", Value::Null), Intent::Optional);
-    ping.within(MOMENT).await;
-    session.notify("notifications/initialized", Value::Null);
 }
 
 /// Lists first, since a client that declares more may be offered more tools. Closes the session.

@@ -87,7 +87,7 @@ async fn probe_list(p: &mut Prober<'_>, kind: ListKind) -> Option<()> {
             );
         }
     }
-    let answer = p.misuse(kind.method(), json!({"cursor": MISSING})).await?;
+    let answer = p.ask(kind.method(), json!({"cursor": MISSING})).await?;
     let finding = answer.unlike(&Refusal {
         rule: &INVALID_CURSOR,
         of: "an invented cursor",

@@ -7,13 +7,14 @@ use crate::finding::{Finding, Severity};
 use crate::protocol::code::{INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, PARSE_ERROR};
 use crate::registry::rule;
 use crate::session::Intent;
+use crate::text::clip;
 
 rule!(FATAL = "jsonrpc/fatal-malformed-input", Warning, [],
     what: "The server dies or freezes on a line that is not a valid message.",
     why: "MCP forbids clients to send one, so this is a warning. But one stray byte from a wrapper or a proxy then ends the session.",
     fix: "catch the failure, answer with error -32700 or -32600, and go on to the next line");
 rule!(MISANSWERED = "jsonrpc/malformed-input-misanswered", Warning, ["jsonrpc/parse-error-stdio", "jsonrpc/invalid-request"],
-    what: "A line that is not JSON does not get error -32700, or an invalid request does not get -32600.",
+    what: "A line that is not JSON does not get error -32700, an invalid request does not get -32600, or one without an id gets a result.",
     why: "JSON-RPC asks for these, so that the sender learns of its mistake. Silence, which is what the official SDKs give, is a note.",
     fix: "answer with error -32700 or -32600, and a null id if it cannot be read");
 
@@ -130,6 +131,30 @@ pub(super) async fn probe(p: &mut Prober<'_>) {
                 &sent,
             ));
         }
+    }
+    without_id(p).await;
+}
+
+/// Without its id, even a method that the server knows is a notification.
+async fn without_id(p: &mut Prober<'_>) {
+    let mut request = p.session.envelope(p.plain_method(), json!({}));
+    request
+        .as_object_mut()
+        .and_then(|members| members.remove("id"));
+    let (line, mut feed) = (format!("{request}\n"), p.session.messages());
+    let what = "a request without an id";
+    let blame = FATAL
+        .finding(format!("the server did not survive {what}"))
+        .cause(what);
+    p.survives(blame, |session| session.write_raw(line.as_bytes()))
+        .await;
+    let is_answer = |message: &&Value| message["id"].is_null() && message.get("result").is_some();
+    if let Some(answer) = drain(&mut feed).iter().find(is_answer) {
+        let finding = MISANSWERED.finding(format!("{what}, which is a notification, was answered"));
+        p.report(finding.cause(what).evidence(format!(
+            "sent: {line}received: {}",
+            clip(&answer.to_string(), 200)
+        )));
     }
 }
 

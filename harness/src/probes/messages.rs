@@ -144,10 +144,6 @@ async fn notifications(p: &mut Prober<'_>) {
     if !p.is_modern() {
         notifications.push(("notifications/roots/list_changed", Value::Null));
     }
-    if p.session.is_stdio() {
-        // Without its id, even a method that the server knows is a notification.
-        notifications.push((p.plain_method(), json!({})));
-    }
     for (method, params) in notifications {
         let blame = FATAL_NOTIFICATION.finding(format!(
             "the server did not survive the notification {method}"

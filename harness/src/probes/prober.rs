@@ -8,10 +8,15 @@ use tokio::sync::mpsc::Receiver;
 
 use crate::finding::{Finding, Severity};
 use crate::protocol::{self, ListKind, Surface};
-use crate::registry::Rule;
+use crate::registry::{Rule, rule};
 use crate::run::{Launch, Run};
 use crate::session::{Client, Intent, Lost, Pending, Reply, Session};
 use crate::text::clip;
+
+rule!(FAULTY_PARAMS = "jsonrpc/faulty-params-mishandled", Error, ["jsonrpc/invalid-params-code"],
+    what: "A well-formed request with missing or ill-typed params kills the server, or gets no answer.",
+    why: "One slip of a client ends the session for every tool. Silence is a warning.",
+    fix: "check params before using them, and answer with error -32602");
 
 /// A name that no server has given to anything.
 pub(super) const MISSING: &str = "mcp-check-no-such-name";
@@ -209,10 +214,28 @@ impl<'a> Prober<'a> {
         self.wait(pending).await
     }
 
-    /// A request whose params break the protocol.
+    /// A well-formed request whose params break the protocol.
     pub(super) async fn misuse(&mut self, method: &str, params: Value) -> Option<Answer> {
-        self.send(self.session.envelope(method, params), Intent::Improper)
+        self.send_faulty(self.session.envelope(method, params))
             .await
+    }
+
+    pub(super) async fn send_faulty(&mut self, request: Value) -> Option<Answer> {
+        let finding =
+            FAULTY_PARAMS.finding("the server did not survive a request with faulty params");
+        let shown = Arc::new(request.clone());
+        let blame = finding.subject(protocol::method(&request)).during(&shown);
+        let send = async |session: &Session| session.send(request, Intent::Improper);
+        match self.provoke(blame.clone(), send).await {
+            Outcome::Answered(answer) => return Some(answer),
+            Outcome::Ignored(_) => {
+                let mut finding = blame.severity(Severity::Warning);
+                finding.message = "a request with faulty params got no answer".to_owned();
+                self.report(finding);
+            }
+            Outcome::Lost => {}
+        }
+        None
     }
 
     pub(super) async fn wait(&mut self, pending: Pending) -> Option<Answer> {
@@ -255,7 +278,10 @@ impl<'a> Prober<'a> {
         let mut pending = act(&self.session).await;
         let request = Arc::clone(pending.request());
         let early = pending.within(MOMENT).await;
-        if !self.clear_blame().await {
+        if early.as_ref().is_some_and(|reply| !reply.is_lost()) {
+            // A server that answers is alive, so there is nothing to wait for.
+            self.session.blame(None);
+        } else if !self.clear_blame().await {
             return Outcome::Lost;
         }
         let reply = match early {

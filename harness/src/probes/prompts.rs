@@ -94,7 +94,7 @@ fn required_arguments(prompt: &Value) -> Map<String, Value> {
 
 async fn leave_out_arguments(p: &mut Prober<'_>, name: &str) {
     let Some(answer) = p
-        .misuse("prompts/get", json!({"name": name, "arguments": {}}))
+        .ask("prompts/get", json!({"name": name, "arguments": {}}))
         .await
     else {
         return;

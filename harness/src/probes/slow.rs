@@ -93,7 +93,7 @@ pub(super) async fn call(
         pings.push(p.session.send(p.cheap_request(), Intent::Optional));
     }
     let sent = pings.len();
-    let mut pings = unanswered(pings, CROSSING).await;
+    let mut pings = unanswered(pings, GRACE).await;
     let reply = match reply.or_else(|| pending.try_reply()) {
         Some(reply) => reply,
         None if pings.is_empty() => outlast(p, pending, params, start, patience).await?,

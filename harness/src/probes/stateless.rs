@@ -67,7 +67,7 @@ pub(super) async fn probe_meta(p: &mut Prober<'_>) -> Option<()> {
         "a request without clientCapabilities",
     )
     .await;
-    let answer = p.send(from_the_future(p), Intent::Improper).await?;
+    let answer = p.send_faulty(from_the_future(p)).await?;
     let finding = unsupported(&answer)?;
     p.report(if answer.is_error() {
         finding
@@ -86,7 +86,7 @@ fn without(p: &Prober, key: &str) -> Value {
 }
 
 async fn leave_out(p: &mut Prober<'_>, key: &str, of: &str) {
-    if let Some(answer) = p.send(without(p, key), Intent::Improper).await {
+    if let Some(answer) = p.send_faulty(without(p, key)).await {
         let codes = &[code::INVALID_PARAMS, code::HEADER_MISMATCH];
         p.report(answer.unlike(&Refusal {
             rule: &INCOMPLETE_META,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::prober::{Prober, elements};
+use super::prober::{MOMENT, Prober, elements};
 use crate::finding::Severity::{Error, Warning};
 use crate::protocol::Revision;
 use crate::registry::{Rule, rule};
@@ -30,9 +30,33 @@ rule!(OLD_COUNTER_OFFER = "version/old-counter-offer", Warning, ["lifecycle/coun
     why: "Newer clients lose features that both sides have.",
     fix: "answer an unknown version with the newest one that you support");
 
+rule!(EARLY_PING = "lifecycle/fatal-early-ping", Warning, [],
+    what: "The server dies of a ping between `initialize` and notifications/initialized.",
+    why: "The specification allows pings there, though few clients send one.",
+    fix: "answer ping at any time; on Python SDK 1, upgrade to mcp 1.9.4 or later");
+
 /// Two dates, for servers that take the lower or the higher of theirs and ours.
 pub(super) const INVENTED: &str = "1999-01-01";
 const INVENTED_LATER: &str = "2099-01-01";
+
+/// A round trip before `initialized` gives the server time to send what it should hold back.
+pub(super) async fn finish_handshake(p: &mut Prober<'_>) {
+    let blame =
+        EARLY_PING.finding("the server did not survive a ping before notifications/initialized");
+    p.session.blame(Some(blame));
+    let mut ping = p.session.send(p.cheap_request(), Intent::Optional);
+    let is_answered = ping
+        .within(MOMENT)
+        .await
+        .is_some_and(|reply| !reply.is_lost());
+    if is_answered {
+        p.session.blame(None);
+    }
+    p.session.notify("notifications/initialized", Value::Null);
+    if !is_answered {
+        p.clear_blame().await;
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Negotiations {
