@@ -34,7 +34,7 @@ pub(crate) async fn run(args: Args) -> Result<u8> {
     let new = side(&args.new, &args.options).await?;
     let changes = contract::changes(&old, &new);
     console::print(&match args.json {
-        true => crate::snapshot::json(&json!({"format": 1, "changes": changes})) + "\n",
+        true => crate::snapshot::json(json!({"format": 1, "changes": changes})) + "\n",
         false => describe(&changes),
     })?;
     Ok(changes

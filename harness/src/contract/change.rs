@@ -68,7 +68,7 @@ impl Changes<'_> {
             Value::Null => String::new(),
             // One sentence a line, so that the diff of a long paragraph shows what changed in it.
             Value::String(text) => text.replace(". ", ".\n"),
-            other => crate::snapshot::json(other),
+            other => crate::snapshot::json(other.clone()),
         };
         let mut diff = crate::snapshot::diff(&lines(old), &lines(new));
         if diff.is_empty() {

@@ -88,7 +88,7 @@ impl Contract {
     }
 
     pub(crate) fn text(&self) -> String {
-        snapshot::json(&json!(self))
+        snapshot::json(json!(self))
     }
 
     /// Leaves only the revisions of `other`, and tells whether any is left.

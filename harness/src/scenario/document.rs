@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
+use serde::de::IgnoredAny;
+
 use super::answers::{self, Answers};
 use super::node::{self, Mistake, Node, Parsed};
 use super::step::{self, Action, Era, Redactions, Step};
@@ -11,6 +13,7 @@ use super::variables::Scope;
 use crate::error::{Error, Result};
 use crate::finding::Finding;
 use crate::registry::Rule;
+use crate::snapshot::slug;
 use crate::text::{clip, visible};
 
 const MAX_FILE_BYTES: usize = 32 << 20;
@@ -123,7 +126,11 @@ pub(super) fn parse(path: &Path, text: String) -> Result<Vec<Scenario>> {
             .map(|node| Scenario::parse(node, &source))
             .collect()
     });
-    scenarios.map_err(|mistake| source.error(mistake))
+    scenarios.map_err(|mistake| {
+        // The YAML reader's words for broken JSON would mislead.
+        let broken = json.then(|| serde_json::from_str::<IgnoredAny>(&source.text).err()).flatten();
+        source.error(broken.map_or(mistake, |error| Mistake { line: error.line(), message: format!("this is not JSON: {error}") }))
+    })
 }
 
 impl Scenario {
@@ -186,6 +193,11 @@ impl Scenario {
         self.steps.iter().flat_map(Step::with_inner)
     }
 
+    /// Names compare as they do in the names of snapshots, so letter case is of no account.
+    pub(super) fn is_for(&self, server: &str) -> bool {
+        self.server.as_deref().is_none_or(|own| slug(own) == slug(server))
+    }
+
     pub(super) fn subject(&self) -> String {
         format!("scenario {}", self.name)
     }
@@ -211,7 +223,7 @@ impl Scenario {
     /// What the step's snapshot is called among those of a server.
     pub(super) fn snapshot_name(&self, step: &Step) -> Option<String> {
         let own = &step.snapshot.as_ref()?.name;
-        Some(format!("{}__{own}", crate::snapshot::slug(&self.name)))
+        Some(format!("{}__{own}", slug(&self.name)))
     }
 }
 

@@ -187,7 +187,7 @@ impl Check {
             let lines = |value: &Value| {
                 value
                     .as_str()
-                    .map_or_else(|| snapshot::json(value), str::to_owned)
+                    .map_or_else(|| snapshot::json(value.clone()), str::to_owned)
             };
             failure.diff = Some((lines(&exactly), lines(&actual)));
             return Err(failure);

@@ -379,6 +379,8 @@ fn syntax(error: &ScanError, source: &str) -> Mistake {
         "; YAML is indented with spaces, not tabs"
     } else if text.contains(['“', '”', '‘', '’']) {
         "; YAML needs straight quotes"
+    } else if source.contains('\u{a0}') && cause.contains("mapping") {
+        "; the file has a no-break space, which YAML does not take for a space"
     } else if cause.contains("recursion") {
         "; values may be nested 200 deep"
     } else if cause.contains("escape") {

@@ -48,22 +48,11 @@ pub(crate) async fn run(run: &Run, survey: &Survey, suite: &Suite) -> Result<()>
     let each = due
         .iter()
         .map(|(scenario, environment)| run_one(run, survey, &store, scenario, environment));
-    let mut results = stream::iter(each)
-        .buffer_unordered(jobs)
-        .collect::<Vec<_>>()
-        .await;
+    let numbered = each.enumerate().map(async |(number, one)| (number, one.await));
+    let mut results: Vec<_> = stream::iter(numbered).buffer_unordered(jobs).collect().await;
+    results.sort_by_key(|(number, _)| *number);
     let mut tally = Tally::default();
-    // In the order of the files, however they finished.
-    results.sort_by_key(|result| {
-        result.as_ref().ok().and_then(|(findings, _)| {
-            findings
-                .first()?
-                .location
-                .clone()
-                .map(|at| (at.file, at.line))
-        })
-    });
-    for result in results {
+    for (_, result) in results {
         let (findings, one) = result?;
         run.findings.extend(findings);
         tally.add(&one);
@@ -108,12 +97,9 @@ fn obstacle(run: &Run, survey: &Survey, scenario: &Scenario) -> Option<String> {
     let mut eras = survey
         .eras()
         .filter(|surface| scenario.era.includes(surface.revision));
-    let other_server = scenario
-        .server
-        .as_deref()
-        .filter(|name| *name != crate::contract::server_name(survey));
-    let why = if let Some(name) = other_server {
-        return Some(format!("it is for the server {name:?}"));
+    let server = crate::contract::server_name(survey);
+    let why = if let Some(other) = scenario.server.as_ref().filter(|_| !scenario.is_for(server)) {
+        return Some(format!("it is for the server {other:?}, and this is {server:?}"));
     } else if let Some(surface) = eras.next() {
         if restarts && run.target.command().is_none() {
             "it restarts the server, which needs the server's command"

@@ -93,7 +93,7 @@ impl Selector {
 
     /// Every value that it points at, or why the text cannot be read as JSON.
     pub(super) fn matches(&self, answer: &Answer) -> Result<Vec<Value>, String> {
-        let query = |path: &JsonPath, root| path.query(root).into_iter().cloned().collect();
+        let query = |path: &JsonPath, root: &Value| path.query(root).into_iter().cloned().collect();
         Ok(match (&self.part, answer) {
             (Part::Text, _) => vec![answer.text().into()],
             (Part::Code, Answer::Error(error)) => vec![error["code"].clone()],
@@ -102,10 +102,10 @@ impl Selector {
             (Part::Body(path), _) => query(path, answer.body()),
             (Part::Json(path), _) => {
                 let json = serde_json::from_str(&answer.text());
-                query(
-                    path,
-                    &json.map_err(|error| format!("the text is not JSON: {error}"))?,
-                )
+                match json.map_err(|error| format!("the text is not JSON: {error}"))? {
+                    whole if self.spelling == "json" => vec![whole],
+                    json => query(path, &json),
+                }
             }
         })
     }

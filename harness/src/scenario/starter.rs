@@ -65,8 +65,7 @@ pub(crate) async fn write_first(
     folder: &Path,
 ) -> Result<Vec<PathBuf>> {
     let server = server_name(survey);
-    let is_ours =
-        |scenario: &Scenario| scenario.server.as_deref().is_none_or(|name| name == server);
+    let is_ours = |scenario: &Scenario| scenario.is_for(server);
     let Some(surface) = survey
         .main()
         .filter(|_| !existing.scenarios.iter().any(is_ours))

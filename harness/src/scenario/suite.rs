@@ -126,12 +126,7 @@ fn refuse_shared_snapshots(scenarios: &[Scenario]) -> Result<()> {
                 continue;
             };
             let others = owners.entry(name).or_default();
-            let server = scenario.server.as_deref();
-            let meets = |other: &&&Scenario| {
-                server
-                    .zip(other.server.as_deref())
-                    .is_none_or(|(a, b)| a == b)
-            };
+            let meets = |other: &&&Scenario| other.server.as_ref().is_none_or(|server| scenario.is_for(server));
             if let Some(other) = others.iter().find(meets) {
                 let (name, file) = (&other.name, other.source.name());
                 let message =

@@ -244,6 +244,12 @@ fn a_mistake_is_named_with_its_line() {
 }
 
 #[test]
+fn broken_json_is_named_as_such() {
+    let error = read("a.json", "{\n// note\n\"steps\": []}").unwrap_err();
+    assert!(error.starts_with("a.json:2: this is not JSON"), "{error}");
+}
+
+#[test]
 fn bombs_are_refused() {
     let mut aliases = "a0: &a0 [x, x]\n".to_owned();
     for level in 1..80 {

@@ -68,6 +68,9 @@ impl<'g> Redactor<'g> {
 
     pub(super) fn text(&self, text: &str, patterns: &[&Regex], uuids: &mut Uuids) -> String {
         let mut text = blank(&self.secrets.mask(text), patterns);
+        if !text.contains(|c: char| c.is_ascii_digit() || "/\\-".contains(c)) {
+            return text;
+        }
         for (folder, label) in &self.folders {
             text = replace_folder(&text, folder, label);
         }

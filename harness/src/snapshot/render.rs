@@ -36,9 +36,9 @@ pub(crate) fn render(
         readable: true,
     };
     let mut out = String::new();
-    match renderer.value(&without_plumbing(result)) {
+    match renderer.value(without_plumbing(result)) {
         Value::Object(members) if !members.is_empty() => yaml::members(&mut out, 0, &members),
-        other => out = yaml::json(&other),
+        other => out = yaml::json(other),
     }
     out
 }
@@ -51,7 +51,7 @@ pub(crate) fn redacted(value: &Value, redactor: &Redactor<'_>) -> Value {
         uuids: Uuids::default(),
         readable: false,
     }
-    .value(value)
+    .value(value.clone())
 }
 
 struct Renderer<'r> {
@@ -63,41 +63,32 @@ struct Renderer<'r> {
 }
 
 impl Renderer<'_> {
-    fn value(&mut self, value: &Value) -> Value {
+    fn value(&mut self, value: Value) -> Value {
         match value {
-            Value::String(text) => self.string(text).into(),
+            Value::String(text) => self.string(&text).into(),
             Value::Number(number) => {
                 // A secret or a timestamp may be all digits.
                 let digits = number.to_string();
                 let redacted = self.redactor.text(&digits, &[], &mut self.uuids);
-                if redacted == digits {
-                    value.clone()
-                } else {
-                    redacted.into()
-                }
+                if redacted == digits { number.into() } else { redacted.into() }
             }
-            Value::Array(items) => items.iter().map(|item| self.value(item)).collect(),
+            Value::Array(items) => items.into_iter().map(|item| self.value(item)).collect(),
             Value::Object(members) => self.object(members).into(),
-            _ => value.clone(),
+            other => other,
         }
     }
 
-    fn object(&mut self, members: &Map<String, Value>) -> Map<String, Value> {
-        let is_media = members
-            .get("type")
-            .is_some_and(|kind| kind == "image" || kind == "audio");
-        let mut sorted: Vec<_> = members.iter().collect();
-        sorted.sort_by_key(|(key, _)| *key);
+    fn object(&mut self, mut members: Map<String, Value>) -> Map<String, Value> {
+        let binary_key = match members.get("type").and_then(Value::as_str) {
+            Some("image" | "audio") => Some("data"),
+            _ => members.contains_key("uri").then_some("blob"),
+        };
+        members.sort_keys();
         let mut rendered = Map::new();
-        for (key, value) in sorted {
-            let is_binary =
-                (key == "data" && is_media) || (key == "blob" && members.contains_key("uri"));
-            let summary = value
-                .as_str()
-                .filter(|_| is_binary && self.readable)
-                .and_then(summarise);
-            let value = summary.map_or_else(|| self.value(value), Value::from);
-            let base = self.redactor.text(key, self.patterns, &mut self.uuids);
+        for (key, value) in members {
+            let binary = value.as_str().filter(|_| self.readable && binary_key == Some(&key));
+            let value = binary.and_then(summarise).map_or_else(|| self.value(value), Value::from);
+            let base = self.redactor.text(&key, self.patterns, &mut self.uuids);
             // Two keys that redact alike must both stay.
             let key = match rendered.contains_key(&base) {
                 true => format!("{base} ({})", rendered.len()),
@@ -114,7 +105,7 @@ impl Renderer<'_> {
             Some(Ok(json)) if keeps_digits(text) => {
                 // The user's patterns see the text as it is shown, keys and all.
                 let patterns = std::mem::take(&mut self.patterns);
-                let shown = yaml::json(&self.value(&json));
+                let shown = yaml::json(self.value(json));
                 self.patterns = patterns;
                 super::redact::blank(&shown, patterns)
             }

@@ -109,8 +109,7 @@ pub(super) fn quoted(text: &str) -> String {
 }
 
 /// Indented JSON with sorted keys, in which no character is hidden from a reviewer.
-pub(crate) fn json(value: &Value) -> String {
-    let mut value = value.clone();
+pub(crate) fn json(mut value: Value) -> String {
     value.sort_all_objects();
     reveal(&format!("{value:#}"), |out, c| {
         let mut units = [0; 2];
