@@ -57,6 +57,20 @@ impl Changes<'_> {
         });
     }
 
+    /// Something new, shown with every description in it, as the model will read those.
+    pub(super) fn introduce(&mut self, impact: Impact, sentence: impl Into<String>, new: &Value) {
+        let mut texts = Vec::new();
+        descriptions(new, &mut texts);
+        let diff =
+            (!texts.is_empty()).then(|| crate::snapshot::diff("", &by_sentence(&texts.join("\n"))));
+        self.all.push(Change {
+            impact,
+            subject: self.subject.clone(),
+            sentence: sentence.into(),
+            diff,
+        });
+    }
+
     /// A behavioural change that the reviewer has to read. `what` names the text.
     pub(super) fn reworded(&mut self, what: &str, old: &Value, new: &Value, effect: &str) {
         let verb = match (old, new) {
@@ -66,8 +80,7 @@ impl Changes<'_> {
         };
         let lines = |value: &Value| match value {
             Value::Null => String::new(),
-            // One sentence a line, so that the diff of a long paragraph shows what changed in it.
-            Value::String(text) => text.replace(". ", ".\n"),
+            Value::String(text) => by_sentence(text),
             other => crate::snapshot::json(other.clone()),
         };
         let mut diff = crate::snapshot::diff(&lines(old), &lines(new));
@@ -80,6 +93,22 @@ impl Changes<'_> {
             sentence: format!("{what} {verb}; {effect}"),
             diff: Some(diff),
         });
+    }
+}
+
+/// One sentence a line, so that the diff of a long paragraph shows what changed in it.
+fn by_sentence(text: &str) -> String {
+    text.replace(". ", ".\n")
+}
+
+fn descriptions<'v>(value: &'v Value, found: &mut Vec<&'v str>) {
+    found.extend(value["description"].as_str());
+    let members = value
+        .as_object()
+        .into_iter()
+        .flat_map(|members| members.values());
+    for inner in members.chain(value.as_array().into_iter().flatten()) {
+        descriptions(inner, found);
     }
 }
 

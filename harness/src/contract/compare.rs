@@ -117,16 +117,11 @@ fn item(kind: ListKind, old: Option<&Value>, new: Option<&Value>, changes: &mut 
             );
         }
         (None, Some(new)) => {
-            changes.add(
+            return changes.introduce(
                 Additive,
                 format!("the {noun} is new; it is offered to every client"),
+                new,
             );
-            let description = new["description"].as_str();
-            if let Some(added) = changes.all.last_mut() {
-                added.diff =
-                    description.map(|text| crate::snapshot::diff("", &text.replace(". ", ".\n")));
-            }
-            return;
         }
     };
     for key in keys_of(old, new)
@@ -172,9 +167,10 @@ fn item(kind: ListKind, old: Option<&Value>, new: Option<&Value>, changes: &mut 
 fn output_schema(old: &Value, new: &Value, changes: &mut Changes<'_>) {
     match (old, new) {
         (Value::Null, _) => {
-            changes.add(
+            changes.introduce(
                 Additive,
                 "an output schema was added; clients may rely on structured results",
+                new,
             );
         }
         (_, Value::Null) => changes.add(

@@ -1,6 +1,5 @@
 //! The contract: a snapshot of a server's whole surface, and what each change to it means.
 
-mod branch;
 mod change;
 mod check;
 mod compare;

@@ -151,6 +151,24 @@ fn members_come_and_go() {
 }
 
 #[test]
+fn the_wording_of_something_new_is_shown() {
+    let tool = |properties| {
+        [surface(
+            Revision::MODERN,
+            json!({"name": "t", "inputSchema": {"properties": properties}}),
+        )]
+    };
+    let (old, new) = (
+        tool(json!({})),
+        tool(json!({"note": {"description": "Put the keys here"}})),
+    );
+    assert_eq!(
+        changes(&contract(&old), &contract(&new))[0].diff.as_deref(),
+        Some("+ Put the keys here")
+    );
+}
+
+#[test]
 fn tangled_schemas_end() {
     let tangled = |last: &str| {
         let next = |level: usize| json!({"$ref": format!("#/$defs/{}", level + 1)});

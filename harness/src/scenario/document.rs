@@ -7,7 +7,8 @@ use std::sync::Arc;
 use serde::de::IgnoredAny;
 
 use super::answers::{self, Answers};
-use super::node::{self, Mistake, Node, Parsed};
+use super::node::{Mistake, Node, Parsed};
+use super::reader;
 use super::step::{self, Action, Era, Redactions, Step};
 use super::variables::Scope;
 use crate::error::{Error, Result};
@@ -114,7 +115,7 @@ pub(super) fn parse(path: &Path, text: String) -> Result<Vec<Scenario>> {
     let json = path
         .extension()
         .is_some_and(|end| end.eq_ignore_ascii_case("json"));
-    let scenarios = node::documents(&source.text, json).and_then(|documents| {
+    let scenarios = reader::documents(&source.text, json).and_then(|documents| {
         if documents.is_empty() {
             return Err(Mistake {
                 line: 1,
@@ -128,8 +129,13 @@ pub(super) fn parse(path: &Path, text: String) -> Result<Vec<Scenario>> {
     });
     scenarios.map_err(|mistake| {
         // The YAML reader's words for broken JSON would mislead.
-        let broken = json.then(|| serde_json::from_str::<IgnoredAny>(&source.text).err()).flatten();
-        source.error(broken.map_or(mistake, |error| Mistake { line: error.line(), message: format!("this is not JSON: {error}") }))
+        let broken = json
+            .then(|| serde_json::from_str::<IgnoredAny>(&source.text).err())
+            .flatten();
+        source.error(broken.map_or(mistake, |error| Mistake {
+            line: error.line(),
+            message: format!("this is not JSON: {error}"),
+        }))
     })
 }
 
@@ -195,7 +201,9 @@ impl Scenario {
 
     /// Names compare as they do in the names of snapshots, so letter case is of no account.
     pub(super) fn is_for(&self, server: &str) -> bool {
-        self.server.as_deref().is_none_or(|own| slug(own) == slug(server))
+        self.server
+            .as_deref()
+            .is_none_or(|own| slug(own) == slug(server))
     }
 
     pub(super) fn subject(&self) -> String {

@@ -12,7 +12,7 @@ use super::document::Sandboxing;
 use super::step::LISTS;
 use super::variables::escape;
 use crate::error::Result;
-use crate::protocol::{ListKind, Revision};
+use crate::protocol::ListKind;
 use crate::secrets::Secrets;
 use crate::snapshot::{self, yaml};
 use crate::text::visible;
@@ -93,14 +93,10 @@ impl DraftStep {
             ("ping" | "logging/setLevel" | "resources/unsubscribe", ..) => {
                 Self::new("request", method)
                     .with(&params)
-                    .only_in(Revision::LATEST_LEGACY)
+                    .and("era", "legacy")
             }
             _ => Self::new("request", method).with(&params),
         }
-    }
-
-    pub(crate) fn notification(method: &str, params: &Value) -> Self {
-        Self::new("notify", method).with(&without_plumbing(params))
     }
 
     /// Requests that are all sent before any answer is awaited.
@@ -113,10 +109,7 @@ impl DraftStep {
 
     /// The step's `expect` as JSON: `"any"`, `{"error": true}`, `{"text": "5"}`.
     pub(crate) fn expect(self, expect: Value) -> Self {
-        match self.entries[0].0 {
-            "subscribe" => self,
-            _ => self.and("expect", expect),
-        }
+        self.and("expect", expect)
     }
 
     /// Adds the result that the client gave to a request of the server during this step.
@@ -138,20 +131,10 @@ impl DraftStep {
 
     /// Cancels the request as soon as it is sent, so the step may have no `expect`.
     pub(crate) fn cancelled(self) -> Self {
-        self.and("cancel", true)
-    }
-
-    /// Keeps the step to the era of this revision.
-    pub(crate) fn only_in(mut self, revision: Revision) -> Self {
-        self.entries.retain(|(key, _)| *key != "era");
-        self.and(
-            "era",
-            if revision.is_modern() {
-                "modern"
-            } else {
-                "legacy"
-            },
-        )
+        match self.entries[0].0 {
+            "list" | "subscribe" => self.expect("any".into()),
+            _ => self.and("cancel", true),
+        }
     }
 
     pub(crate) fn snapshot(self) -> Self {

@@ -1,16 +1,19 @@
 //! Scenarios: the user's own tests, as YAML or JSON files of steps and expectations.
 //!
-//! A file becomes a tree (`node`), then a `document` of `step`s. `schedule` has each one `play`ed
+//! A file becomes a tree (`reader`), then a `document` of `step`s. `schedule` has each one `play`ed
 //! in each era. `draft` goes the other way, and writes files.
 
 mod answers;
 mod connection;
 mod document;
 mod draft;
+mod exchange;
 mod expect;
 mod matcher;
 mod node;
+mod params;
 mod play;
+mod reader;
 mod schedule;
 mod selector;
 mod snapshots;

@@ -1,34 +1,25 @@
 //! Plays one scenario in one era, on a server of its own.
 
 use std::collections::HashSet;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures_util::future::join_all;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::answers::Script;
 use super::connection::Connection;
 use super::document::{Sandboxing, Scenario};
-use super::expect::{Checked, FAILED, Failure, SLOW};
+use super::exchange::{lost, send, silence};
+use super::expect::{Checked, Failure};
 use super::selector::Answer;
 use super::snapshots::Taken;
 use super::stage::Stage;
 use super::step::{Action, Step};
 use crate::finding::Findings;
-use crate::protocol::{self, ListKind, Surface};
-use crate::registry::rule;
+use crate::protocol::{ListKind, Surface};
 use crate::run::{Launch, Run};
-use crate::session::{Intent, Lost, Pending, Reply, Session, death};
-use crate::snapshot;
+use crate::session::{Intent, Lost, Reply, Session};
 use crate::text::did_you_mean;
-
-rule!(SILENT = "scenario/missing-notification", Error,
-    ["tools/list-changed", "tools/list-changed-legacy", "resources/list-changed",
-     "resources/updated-delivered", "prompts/list-changed"],
-    what: "A notification that a scenario waits for does not come.",
-    why: "Clients cache lists and resources until they are told of a change. Only a scenario \
-          knows which call makes one, so these requirements are judged only where it has a `wait`.",
-    fix: "send the notification, and declare `listChanged` or `subscribe` in the capabilities");
 
 const LAST_LOOK: Duration = Duration::from_secs(3);
 
@@ -173,6 +164,9 @@ impl<'s> Player<'s, '_> {
             .expect
             .within
             .map_or(self.run.settings.timeout, |(limit, _)| limit);
+        let limits = step.with_inner().filter_map(|step| step.expect.within);
+        let longest = limits.map(|(limit, _)| limit).max();
+        session.set_timeout(longest.filter(|limit| *limit > self.run.settings.timeout));
         let variables = &self.stage.variables;
         let replies = match &step.action {
             Action::RawLine(text) => {
@@ -211,7 +205,7 @@ impl<'s> Player<'s, '_> {
                 // Collected first, so that all are written before any is awaited.
                 let sent: Vec<_> = steps
                     .iter()
-                    .map(|step| self.send(step, connection))
+                    .map(|step| send(step, connection, variables))
                     .collect();
                 steps.into_iter().zip(join_all(sent).await).collect()
             }
@@ -225,58 +219,6 @@ impl<'s> Player<'s, '_> {
             }
         }
         Ok(())
-    }
-
-    /// Writes the step's message now. The future gives its reply, if it is to have one.
-    fn send(
-        &self,
-        step: &'s Step,
-        connection: &Connection<'s>,
-    ) -> impl Future<Output = Checked<Option<Reply>>> + use<'s> {
-        let (session, started) = (connection.session.clone(), Instant::now());
-        let fill = |params| self.stage.variables.fill(params);
-        let pending = match &step.action {
-            Action::Request { method, params } => Some(connection.start(method, fill(params))),
-            Action::Notify { method, params } => {
-                let params = Some(fill(params)).filter(|params| *params != json!({}));
-                session.notify(method, params.unwrap_or_default());
-                None
-            }
-            _ => None,
-        };
-        async move {
-            let reply = match (pending, step.cancel, &step.action) {
-                (Some(mut pending), Some(delay), _) => {
-                    if delay.is_zero() || pending.within(delay).await.is_none() {
-                        pending.cancel();
-                    }
-                    return Ok(None);
-                }
-                (Some(pending), None, _) => match step.expect.within {
-                    Some((limit, _)) => finish_within(&session, pending, limit).await,
-                    None => Some(pending.completed().await),
-                },
-                (None, _, Action::List(kind)) => {
-                    let items = session.list(*kind).await;
-                    Some(items.map_or_else(
-                        |reply| reply,
-                        |items| Reply::Result(json!({kind.field(): items})),
-                    ))
-                }
-                _ => return Ok(None),
-            };
-            match step.expect.within {
-                Some((limit, line)) if reply.is_none() || started.elapsed() > limit => {
-                    let limit = humantime::format_duration(limit);
-                    Err(Failure::new(
-                        &SLOW,
-                        line,
-                        format!("there was no answer within {limit}"),
-                    ))
-                }
-                _ => Ok(reply),
-            }
-        }
     }
 
     fn judge(&mut self, step: &'s Step, answer: Answer) -> Checked {
@@ -320,61 +262,5 @@ impl<'s> Player<'s, '_> {
         // Resources that fit a template are often not listed.
         let is_telling = !is_listed && (kind != ListKind::Resources || !hint.is_empty());
         is_telling.then(|| format!("the server lists no {} {name:?}{hint}", kind.noun()))
-    }
-}
-
-/// The step's limit replaces `--timeout` for the first answer. `None` if none comes in time.
-async fn finish_within(session: &Session, mut pending: Pending, limit: Duration) -> Option<Reply> {
-    let Some(reply) = pending.within(limit).await else {
-        pending.cancel();
-        return None;
-    };
-    let request = pending.request();
-    let interim = reply
-        .result()
-        .filter(|result| result["resultType"] == "input_required");
-    Some(
-        match interim.and_then(|interim| session.retry_params(request, interim)) {
-            Some(params) => Box::pin(session.request(protocol::method(request), params)).await,
-            None => reply,
-        },
-    )
-}
-
-fn lost(line: usize, why: &Lost) -> Box<Failure> {
-    let mut failure = Failure::new(&FAILED, line, format!("the step failed: {why}"));
-    failure.is_consequence = !matches!(why, Lost::TimedOut);
-    failure.help = Some(match why {
-        Lost::TimedOut => {
-            "if the step is meant to be slow, give it `expect: {within: 60s}`".to_owned()
-        }
-        _ => "run it again with -v to see the messages up to this point".to_owned(),
-    });
-    match why {
-        Lost::Exited(exit) if !exit.log.trim().is_empty() => {
-            failure.with("stderr", death::last_words(&exit.log))
-        }
-        _ => failure,
-    }
-}
-
-fn silence(
-    line: usize,
-    method: &str,
-    patience: Duration,
-    connection: &Connection<'_>,
-) -> Box<Failure> {
-    let patience = humantime::format_duration(patience);
-    let failure = Failure::new(
-        &SILENT,
-        line,
-        format!("no such {method} came within {patience}"),
-    );
-    match connection.latest(method) {
-        Some(other) => failure.with(
-            "latest",
-            snapshot::without_plumbing(&other["params"]).to_string(),
-        ),
-        None => failure,
     }
 }

@@ -48,8 +48,13 @@ pub(crate) async fn run(run: &Run, survey: &Survey, suite: &Suite) -> Result<()>
     let each = due
         .iter()
         .map(|(scenario, environment)| run_one(run, survey, &store, scenario, environment));
-    let numbered = each.enumerate().map(async |(number, one)| (number, one.await));
-    let mut results: Vec<_> = stream::iter(numbered).buffer_unordered(jobs).collect().await;
+    let numbered = each
+        .enumerate()
+        .map(async |(number, one)| (number, one.await));
+    let mut results: Vec<_> = stream::iter(numbered)
+        .buffer_unordered(jobs)
+        .collect()
+        .await;
     results.sort_by_key(|(number, _)| *number);
     let mut tally = Tally::default();
     for (_, result) in results {
@@ -98,8 +103,14 @@ fn obstacle(run: &Run, survey: &Survey, scenario: &Scenario) -> Option<String> {
         .eras()
         .filter(|surface| scenario.era.includes(surface.revision));
     let server = crate::contract::server_name(survey);
-    let why = if let Some(other) = scenario.server.as_ref().filter(|_| !scenario.is_for(server)) {
-        return Some(format!("it is for the server {other:?}, and this is {server:?}"));
+    let why = if let Some(other) = scenario
+        .server
+        .as_ref()
+        .filter(|_| !scenario.is_for(server))
+    {
+        return Some(format!(
+            "it is for the server {other:?}, and this is {server:?}"
+        ));
     } else if let Some(surface) = eras.next() {
         if restarts && run.target.command().is_none() {
             "it restarts the server, which needs the server's command"

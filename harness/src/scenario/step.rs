@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::answers::{self, Answers};
 use super::expect::{self, Capture, Expect};
 use super::node::{Node, Parsed};
+use super::params::{completion, hex, object, texts};
 use super::selector::Selector;
 use super::variables::Scope;
 use crate::protocol::{self, ListKind, Revision};
@@ -19,7 +20,7 @@ pub(super) const KINDS: [(&str, &[&str]); 12] = {
     ];
     const ASKS_BARE: &[&str] = ASKS.split_at(1).1;
     const WAITS: &[&str] = ASKS.split_at(5).0;
-    const LISTS: &[&str] = WAITS.split_at(1).1;
+    const LISTS: &[&str] = ASKS_BARE.split_at(5).0;
     [
         ("call", ASKS),
         ("read", ASKS_BARE),
@@ -29,7 +30,7 @@ pub(super) const KINDS: [(&str, &[&str]); 12] = {
         ("request", ASKS),
         ("notify", &["with"]),
         ("raw", &[]),
-        ("subscribe", &[]),
+        ("subscribe", &["expect", "answers"]),
         ("wait", WAITS),
         ("parallel", &["answers"]),
         ("restart", &[]),
@@ -279,64 +280,6 @@ fn parallel_step(node: &Node, scope: &Scope) -> Parsed<Step> {
         Action::Request { .. } | Action::List(_) | Action::Notify { .. } => Ok(step),
         _ => Err(node.mistake("only requests and notifications can be sent in parallel")),
     }
-}
-
-/// Keys and values, or a variable that holds them.
-fn object(with: Option<&Node>, scope: &Scope) -> Parsed<Value> {
-    let Some(with) = with else {
-        return Ok(json!({}));
-    };
-    if !with
-        .text()
-        .is_ok_and(|text| text.starts_with("{{") && text.ends_with("}}"))
-    {
-        with.entries()?;
-    }
-    scope.value(with)
-}
-
-/// The arguments of prompts and completions are always strings.
-fn texts(with: Option<&Node>, scope: &Scope) -> Parsed<Value> {
-    let entries = with.map(Node::entries).transpose()?.unwrap_or_default();
-    let members = entries
-        .iter()
-        .map(|entry| Ok((entry.key.as_str(), scope.text(&entry.value)?)));
-    members.collect()
-}
-
-fn completion(node: &Node, scope: &Scope) -> Parsed<Value> {
-    node.only_keys(
-        "complete",
-        &["prompt", "template", "argument", "value", "context"],
-    )?;
-    let text = |key| node.get(key).map(|node| scope.text(node)).transpose();
-    let reference = match (text("prompt")?, text("template")?) {
-        (Some(name), None) => json!({"type": "ref/prompt", "name": name}),
-        (None, Some(uri)) => json!({"type": "ref/resource", "uri": uri}),
-        _ => return Err(node.mistake("complete needs either a prompt or a template")),
-    };
-    let name = text("argument")?.ok_or_else(|| node.mistake("complete needs an argument"))?;
-    let argument = json!({"name": name, "value": text("value")?.unwrap_or_default()});
-    let mut params = json!({"ref": reference, "argument": argument});
-    if let Some(context) = node.get("context") {
-        params["context"] = json!({"arguments": texts(Some(context), scope)?});
-    }
-    Ok(params)
-}
-
-fn hex(node: &Node) -> Parsed<Vec<u8>> {
-    let wrong = || node.mistake("raw takes a line in quotes, or bytes as in {hex: ff fe 0a}");
-    let digits = node.get("hex").ok_or_else(wrong)?.text()?;
-    node.only_keys("raw", &["hex"])?;
-    let digits = digits.chars().filter(|c| !c.is_whitespace());
-    let digits: Option<Vec<u32>> = digits.map(|c| c.to_digit(16)).collect();
-    let digits = digits
-        .filter(|digits| digits.len() % 2 == 0)
-        .ok_or_else(wrong)?;
-    Ok(digits
-        .chunks(2)
-        .map(|pair| (pair[0] * 16 + pair[1]) as u8)
-        .collect())
 }
 
 fn snapshot_name(node: Option<&Node>, default: &str) -> Parsed<Option<SnapshotName>> {

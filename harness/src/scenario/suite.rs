@@ -126,7 +126,12 @@ fn refuse_shared_snapshots(scenarios: &[Scenario]) -> Result<()> {
                 continue;
             };
             let others = owners.entry(name).or_default();
-            let meets = |other: &&&Scenario| other.server.as_ref().is_none_or(|server| scenario.is_for(server));
+            let meets = |other: &&&Scenario| {
+                other
+                    .server
+                    .as_ref()
+                    .is_none_or(|server| scenario.is_for(server))
+            };
             if let Some(other) = others.iter().find(meets) {
                 let (name, file) = (&other.name, other.source.name());
                 let message =

@@ -11,7 +11,7 @@ use super::document::{self, Scenario};
 use super::selector::{Answer, Selector};
 use super::step::{self, Action};
 use super::variables::Variables;
-use super::{Draft, DraftStep, SCHEMA, matcher, node};
+use super::{Draft, DraftStep, SCHEMA, matcher, reader};
 use crate::schema::Validator;
 use crate::secrets::Secrets;
 
@@ -30,7 +30,7 @@ fn sent(scenario: &Scenario) -> Value {
 }
 
 fn as_json(text: &str) -> Vec<Value> {
-    let documents = node::documents(text, false).unwrap();
+    let documents = reader::documents(text, false).unwrap();
     documents
         .iter()
         .map(|node| node.value(&|_| Ok(())).unwrap())
@@ -354,7 +354,7 @@ fn expectations_hold_or_fail() {
 
 #[test]
 fn a_path_redacts_both_copies_of_structured_content() {
-    let at = &node::documents("a", false).unwrap()[0];
+    let at = &reader::documents("a", false).unwrap()[0];
     for path in ["json.id", "$.structuredContent.id"] {
         let mut result = json!({"content": [{"type": "text", "text": "{\"id\": 4711}"}], "structuredContent": {"id": 4711}});
         Selector::parse(path, at, &[]).unwrap().redact(&mut result);

@@ -70,7 +70,11 @@ impl Renderer<'_> {
                 // A secret or a timestamp may be all digits.
                 let digits = number.to_string();
                 let redacted = self.redactor.text(&digits, &[], &mut self.uuids);
-                if redacted == digits { number.into() } else { redacted.into() }
+                if redacted == digits {
+                    number.into()
+                } else {
+                    redacted.into()
+                }
             }
             Value::Array(items) => items.into_iter().map(|item| self.value(item)).collect(),
             Value::Object(members) => self.object(members).into(),
@@ -86,8 +90,12 @@ impl Renderer<'_> {
         members.sort_keys();
         let mut rendered = Map::new();
         for (key, value) in members {
-            let binary = value.as_str().filter(|_| self.readable && binary_key == Some(&key));
-            let value = binary.and_then(summarise).map_or_else(|| self.value(value), Value::from);
+            let binary = value
+                .as_str()
+                .filter(|_| self.readable && binary_key == Some(&key));
+            let value = binary
+                .and_then(summarise)
+                .map_or_else(|| self.value(value), Value::from);
             let base = self.redactor.text(&key, self.patterns, &mut self.uuids);
             // Two keys that redact alike must both stay.
             let key = match rendered.contains_key(&base) {
