@@ -51,9 +51,13 @@ pub(crate) async fn run(args: Args) -> Result<u8> {
             alike[0].why
         ));
     }
+    let server = match args.contract_only {
+        true => format!(" {}", run.command_line()),
+        false => String::new(),
+    };
     lines.push(match written.is_empty() {
         true => "nothing was written".to_owned(),
-        false => "read the snapshots, commit these files, and run `mcp-check`".to_owned(),
+        false => format!("read the snapshots, commit these files, and run `mcp-check{server}`"),
     });
     let lines = lines
         .iter()

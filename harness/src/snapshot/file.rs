@@ -78,7 +78,7 @@ pub(crate) fn pending_path(accepted: &Path) -> PathBuf {
 
 /// The files directly in `folder` whose names end so, sorted. A missing folder has none.
 pub(super) fn files_ending(folder: &Path, ending: &str) -> Result<Vec<PathBuf>> {
-    if !folder.exists() {
+    if !folder.is_dir() {
         return Ok(Vec::new());
     }
     let paths =
