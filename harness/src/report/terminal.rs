@@ -333,13 +333,17 @@ fn conclusion(out: &mut String, report: &Report) {
                 counted(one.stats.requests as usize, "request")
             )
         }
-        many => format!(
-            "{} of {} passed",
-            many.iter()
-                .filter(|server| server.passed(report.strict))
-                .count(),
-            counted(many.len(), "server")
-        ),
+        many => {
+            let mut verdicts = BTreeMap::<_, usize>::new();
+            many.iter().for_each(|server| {
+                *verdicts.entry(verdict(server, report.strict)).or_default() += 1
+            });
+            let counts: Vec<_> = verdicts
+                .iter()
+                .map(|(verdict, count)| format!("{count} {verdict}"))
+                .collect();
+            format!("{}: {}", counted(many.len(), "server"), counts.join(", "))
+        }
     };
     let gap = if out.is_empty() || out.ends_with("\n\n") {
         ""
