@@ -4,7 +4,7 @@ use anstyle::Style;
 
 use super::console;
 use crate::error::{Error, Result};
-use crate::registry::{Rule, rules};
+use crate::registry::{Rule, find, rules};
 use crate::text::did_you_mean;
 
 const BOLD: Style = Style::new().bold();
@@ -23,34 +23,35 @@ pub(crate) async fn run(args: Args) -> Result<u8> {
     let topic = topic.split(['[', ']']).nth(1).unwrap_or(&topic);
     let topic = topic.trim().trim_end_matches(['/', '*']);
     let matching = |test: &dyn Fn(&Rule) -> bool| {
-        let found = Vec::from_iter(rules().iter().copied().filter(|rule| test(rule)));
-        (!found.is_empty()).then_some(found)
+        Vec::from_iter(rules().iter().copied().filter(|rule| test(rule)))
     };
-    let found = matching(&|rule| topic.is_empty() || rule.id == topic || rule.area() == topic)
-        .or_else(|| {
-            matching(&|rule| {
-                rule.judges.contains(&topic) || rule.id.split('/').any(|part| part == topic)
-            })
-        });
-    let text = match found.as_deref() {
-        Some([rule]) => explanation(rule),
-        Some(several) => listing(several),
-        None => {
-            let hint = did_you_mean(
-                topic,
-                rules().iter().flat_map(|rule| [rule.id, rule.area()]),
-            );
-            let hint = if hint.is_empty() {
-                "; `mcp-check explain` lists them"
-            } else {
-                &hint
-            };
-            return Err(Error::new(format!(
-                "no rule or area is named {topic:?}{hint}"
-            )));
-        }
+    let area = matching(&|rule| topic.is_empty() || rule.area() == topic);
+    // A rule is also found by its name alone, and by a requirement that it judges.
+    let named = match find(topic) {
+        Some(rule) => vec![rule],
+        None => matching(&|rule| {
+            rule.judges.contains(&topic) || rule.id.ends_with(&format!("/{topic}"))
+        }),
+    };
+    let text = if !area.is_empty() {
+        listing(&area)
+    } else if !named.is_empty() {
+        Vec::from_iter(named.into_iter().map(explanation)).join("\n")
+    } else {
+        return Err(unknown(topic));
     };
     console::print(&text).map(|()| 0)
+}
+
+fn unknown(topic: &str) -> Error {
+    let mut hint = did_you_mean(
+        topic,
+        rules().iter().flat_map(|rule| [rule.id, rule.area()]),
+    );
+    if hint.is_empty() {
+        hint = "; `mcp-check explain` lists them".to_owned();
+    }
+    Error::new(format!("no rule or area is named {topic:?}{hint}"))
 }
 
 fn listing(rules: &[&Rule]) -> String {

@@ -43,15 +43,15 @@ pub(super) fn find(scene: &Scene, response: &Value) -> Option<(Id, bool)> {
     if let Some(id) = id.clone().filter(|id| ledger.get(id).is_some()) {
         return Some((id, true));
     }
-    if let Some(meant) = id
-        .as_ref()
-        .and_then(retyped)
-        .filter(|id| ledger.get(id).is_some())
-    {
+    let retyped = id.as_ref().and_then(retyped);
+    if let Some(meant) = retyped.clone().filter(|id| ledger.get(id).is_some()) {
         wrong_id(scene, &meant, response);
         return Some((meant, true));
     }
-    if ledger.forgetful || ledger.was_garbled(given) {
+    if ledger.forgetful
+        || ledger.was_garbled(given)
+        || retyped.is_some_and(|id| ledger.was_garbled(&id.to_value()))
+    {
         return None;
     }
     let closed = ledger

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::Sabotage;
-use super::script::log;
+use super::script::{CALL, log};
 use crate::{MODERN, error, failure, is_modern, notification};
 
 const PNG: &str = "iVBORw0KGgoAAAANSUhEUgAA\nAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNkYAAAAAYAAjCB0C8AAAAASUVORK5CYII=";
@@ -17,13 +17,11 @@ pub fn table() -> Vec<Sabotage> {
             error(id, -32002, "Server not initialized")
         }),
         legacy_only("legacy-only-without-id", |_| {
-            error(&Value::Null, -32601, "Unknown method")
-        }),
+            error(&Value::Null, -32601, "Unknown method") }).scripted(&[CALL]),
         legacy_only(
             "legacy-only-null-result",
-            |id| json!({"jsonrpc": "2.0", "id": id, "result": null}),
-        ),
-        Sabotage::legal("modern-only")
+            |id| json!({"jsonrpc": "2.0", "id": id, "result": null})).scripted(&[CALL]),
+        Sabotage::legal("modern-only").without_calls()
             .request("initialize", |_, wire| {
                 wire.refuse(-32601, "This server speaks 2026-07-28 only")
             })
@@ -49,12 +47,12 @@ pub fn table() -> Vec<Sabotage> {
                     wire.refuse(-32601, "Method not found");
                 }
             }),
-        Sabotage::legal("slow-loud-and-crlf")
+        Sabotage::legal("slow-loud-and-crlf").without_calls()
             .at_start(|_| thread::sleep(Duration::from_millis(300)))
             .request("*", |_, _| eprintln!("ERROR {}", "chatter ".repeat(500)))
             .respelling("\n", "\r\n"),
         out_of_order(),
-        Sabotage::legal("empty-string-cursor")
+        Sabotage::legal("empty-string-cursor").without_calls()
             .request(
                 "prompts/list",
                 |request, wire| match request["params"]["cursor"].as_str() {
@@ -103,7 +101,7 @@ fn legacy_only(name: &'static str, answer: fn(&Value) -> Value) -> Sabotage {
 
 /// Holds back each list of tools for a moment, so that later answers overtake it.
 fn out_of_order() -> Sabotage {
-    Sabotage::legal("out-of-order").answer("tools/list", |answer, wire| {
+    Sabotage::legal("out-of-order").without_calls().answer("tools/list", |answer, wire| {
         wire.drop_message();
         let line = answer.to_string();
         thread::spawn(move || {
@@ -115,8 +113,8 @@ fn out_of_order() -> Sabotage {
 
 /// Logs, pings and announces changes whenever a legacy session allows it.
 fn talkative() -> Sabotage {
-    let mut pings = 0..;
-    Sabotage::legal("talkative")
+    let mut pings = (0..).map(|number: u32| format!("ping-{number}"));
+    Sabotage::legal("talkative").without_calls()
         .options(&["--revision", "2025-11-25"])
         .declaring("logging", json!({}))
         .at_start(|wire| wire.send(log("emergency", "starting")))

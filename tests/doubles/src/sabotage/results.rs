@@ -46,7 +46,7 @@ fn shapes() -> Vec<Sabotage> {
             "/capabilities/tools",
             json!(true),
         )
-        .says("capabilities.tools: expected an object, found true"),
+        .without_calls().says("capabilities.tools: expected an object, found true"),
         Sabotage::new("no-server-version", "result/bad-introduction")
             .result("initialize", |result| {
                 remove(&mut result["serverInfo"], "version")
@@ -60,7 +60,7 @@ fn shapes() -> Vec<Sabotage> {
             "/tools/0/description",
             Value::Null,
         )
-        .says("tools[0].description: expected a string, found null (in \""),
+        .legacy_call().says("tools[0].description: expected a string, found null (in \""),
         set(
             "null-later-member",
             "result/bad-list",
@@ -93,7 +93,7 @@ fn shapes() -> Vec<Sabotage> {
                     result["content"][0]["text"] = 0.into();
                 }
             })
-            .says("content[0].text: expected a string, found 0"),
+            .legacy_call().says("content[0].text: expected a string, found 0"),
         set(
             "snake-case-flag",
             "result/misspelt-member",
@@ -155,8 +155,7 @@ fn shapes() -> Vec<Sabotage> {
                 request["params"]["protocolVersion"] = "2025-03-26".into()
             })
             .block(json!({"type": "resource_link", "uri": "notes://help", "name": "help"}))
-            .options(&["test"])
-            .scenario("steps: [{call: list_notes}]")
+            .scripted(&["{call: list_notes}"])
             .severity("warning")
             .says("exists only from 2025-06-18, but 2025-03-26 was agreed"),
         Sabotage::new("audio-in-asked-revision", "lifecycle/later-revision")
@@ -172,7 +171,7 @@ fn modern() -> Vec<Sabotage> {
     vec![
         Sabotage::new("no-result-type", "result/bad-type")
             .result("*", |result| remove(result, "resultType"))
-            .says("is missing"),
+            .without_calls().says("is missing"),
         set(
             "unknown-result-type",
             "result/bad-type",
@@ -192,8 +191,7 @@ fn modern() -> Vec<Sabotage> {
         .says("did not declare the tasks extension"),
         Sabotage::new("no-caching-hints", "caching/bad-hints").result("*", |result| {
             remove(result, "ttlMs");
-            remove(result, "cacheScope");
-        }),
+            remove(result, "cacheScope"); }).modern_call(),
         set(
             "negative-ttl",
             "caching/bad-hints",

@@ -11,10 +11,19 @@ pub const CALL: &str = "{call: word_count, with: {text: one two}}";
 pub const FAILING_CALL: &str = "{call: read_note, with: {title: none}, expect: {error: true}}";
 
 impl Sabotage {
+    /// Runs only these steps, in each era.
+    pub fn scripted(self, steps: &[&str]) -> Self {
+        self.options(&["test"]).scenario(format!("steps: [{}]", steps.join(", ")))
+    }
+
     /// Runs only these steps, in this revision.
     pub fn steps(self, revision: &'static str, steps: &[&str]) -> Self {
-        self.options(&["test", "--revision", revision])
-            .scenario(format!("steps: [{}]", steps.join(", ")))
+        self.scripted(steps).options(&["--revision", revision])
+    }
+
+    /// Runs the whole check but for the calls of tools, which are most of its cost.
+    pub fn without_calls(self) -> Self {
+        self.options(&["--skip", "*"])
     }
 
     pub fn legacy_call(self) -> Self {
