@@ -31,14 +31,16 @@ fn ids() -> Vec<Sabotage> {
                     answer["id"] = answer["id"].to_string().into();
                 }
             })
-            .without_calls().says("has the id \""),
+            .without_calls()
+            .says("has the id \""),
         Sabotage::new("id-zero-is-lost", "jsonrpc/wrong-id")
             .answer("*", |answer, _| {
                 if answer["id"] == 0 {
                     answer["id"] = Value::Null;
                 }
             })
-            .without_calls().says("request 0 has the id null"),
+            .without_calls()
+            .says("request 0 has the id null"),
         Sabotage::new("no-id-on-results", "jsonrpc/wrong-id")
             .answer("*", |answer, _| remove(answer, "id"))
             .legacy_call()
@@ -47,7 +49,8 @@ fn ids() -> Vec<Sabotage> {
             .answer("tools/call", |answer, _| answer["id"] = 4_000_000.into())
             .modern_call(),
         Sabotage::new("answered-twice", "jsonrpc/stray-response")
-            .answer("*", |answer, wire| wire.send(answer.clone())).without_calls()
+            .answer("*", |answer, wire| wire.send(answer.clone()))
+            .without_calls()
             .says("answered twice"),
         Sabotage::new("answer-to-nothing", "jsonrpc/stray-response")
             .during_call([response(&json!("nobody"), json!({}))])
@@ -55,7 +58,9 @@ fn ids() -> Vec<Sabotage> {
             .says("\"nobody\""),
         answering_notifications(
             "error-for-notifications",
-            error(&Value::Null, -32601, "Unknown")).without_calls(),
+            error(&Value::Null, -32601, "Unknown"),
+        )
+        .without_calls(),
         answering_notifications(
             "result-for-notifications",
             json!({"jsonrpc": "2.0", "result": {}}),
@@ -76,14 +81,16 @@ fn members() -> Vec<Sabotage> {
     let changed = "notifications/resources/list_changed";
     vec![
         Sabotage::new("no-jsonrpc", "jsonrpc/bad-version")
-            .answer("*", |answer, _| remove(answer, "jsonrpc")).modern_call()
+            .answer("*", |answer, _| remove(answer, "jsonrpc"))
+            .modern_call()
             .says("`jsonrpc` is missing"),
         Sabotage::new("numeric-jsonrpc", "jsonrpc/bad-version")
             .answer("tools/call", |answer, _| answer["jsonrpc"] = json!(2.0))
             .modern_call(),
         Sabotage::new("null-error-beside-result", "jsonrpc/bad-outcome")
             .answer("*", |answer, _| answer["error"] = answer["error"].take())
-            .legacy_call().says("both `result` and `error`"),
+            .legacy_call()
+            .says("both `result` and `error`"),
         Sabotage::new("null-result", "jsonrpc/bad-outcome")
             .result("ping", |result| *result = Value::Null)
             .steps(LATEST_LEGACY, &["{request: ping}"])

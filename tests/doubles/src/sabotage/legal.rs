@@ -17,11 +17,16 @@ pub fn table() -> Vec<Sabotage> {
             error(id, -32002, "Server not initialized")
         }),
         legacy_only("legacy-only-without-id", |_| {
-            error(&Value::Null, -32601, "Unknown method") }).scripted(&[CALL]),
+            error(&Value::Null, -32601, "Unknown method")
+        })
+        .scripted(&[CALL]),
         legacy_only(
             "legacy-only-null-result",
-            |id| json!({"jsonrpc": "2.0", "id": id, "result": null})).scripted(&[CALL]),
-        Sabotage::legal("modern-only").without_calls()
+            |id| json!({"jsonrpc": "2.0", "id": id, "result": null}),
+        )
+        .scripted(&[CALL]),
+        Sabotage::legal("modern-only")
+            .without_calls()
             .request("initialize", |_, wire| {
                 wire.refuse(-32601, "This server speaks 2026-07-28 only")
             })
@@ -47,12 +52,14 @@ pub fn table() -> Vec<Sabotage> {
                     wire.refuse(-32601, "Method not found");
                 }
             }),
-        Sabotage::legal("slow-loud-and-crlf").without_calls()
+        Sabotage::legal("slow-loud-and-crlf")
+            .without_calls()
             .at_start(|_| thread::sleep(Duration::from_millis(300)))
             .request("*", |_, _| eprintln!("ERROR {}", "chatter ".repeat(500)))
             .respelling("\n", "\r\n"),
         out_of_order(),
-        Sabotage::legal("empty-string-cursor").without_calls()
+        Sabotage::legal("empty-string-cursor")
+            .without_calls()
             .request(
                 "prompts/list",
                 |request, wire| match request["params"]["cursor"].as_str() {
@@ -101,20 +108,23 @@ fn legacy_only(name: &'static str, answer: fn(&Value) -> Value) -> Sabotage {
 
 /// Holds back each list of tools for a moment, so that later answers overtake it.
 fn out_of_order() -> Sabotage {
-    Sabotage::legal("out-of-order").without_calls().answer("tools/list", |answer, wire| {
-        wire.drop_message();
-        let line = answer.to_string();
-        thread::spawn(move || {
-            thread::sleep(Duration::from_millis(10));
-            super::Wire::default().write(line + "\n");
-        });
-    })
+    Sabotage::legal("out-of-order")
+        .without_calls()
+        .answer("tools/list", |answer, wire| {
+            wire.drop_message();
+            let line = answer.to_string();
+            thread::spawn(move || {
+                thread::sleep(Duration::from_millis(10));
+                super::Wire::default().write(line + "\n");
+            });
+        })
 }
 
 /// Logs, pings and announces changes whenever a legacy session allows it.
 fn talkative() -> Sabotage {
     let mut pings = (0..).map(|number: u32| format!("ping-{number}"));
-    Sabotage::legal("talkative").without_calls()
+    Sabotage::legal("talkative")
+        .without_calls()
         .options(&["--revision", "2025-11-25"])
         .declaring("logging", json!({}))
         .at_start(|wire| wire.send(log("emergency", "starting")))

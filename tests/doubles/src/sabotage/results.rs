@@ -46,7 +46,8 @@ fn shapes() -> Vec<Sabotage> {
             "/capabilities/tools",
             json!(true),
         )
-        .without_calls().says("capabilities.tools: expected an object, found true"),
+        .without_calls()
+        .says("capabilities.tools: expected an object, found true"),
         Sabotage::new("no-server-version", "result/bad-introduction")
             .result("initialize", |result| {
                 remove(&mut result["serverInfo"], "version")
@@ -60,7 +61,8 @@ fn shapes() -> Vec<Sabotage> {
             "/tools/0/description",
             Value::Null,
         )
-        .legacy_call().says("tools[0].description: expected a string, found null (in \""),
+        .legacy_call()
+        .says("tools[0].description: expected a string, found null (in \""),
         set(
             "null-later-member",
             "result/bad-list",
@@ -93,7 +95,8 @@ fn shapes() -> Vec<Sabotage> {
                     result["content"][0]["text"] = 0.into();
                 }
             })
-            .legacy_call().says("content[0].text: expected a string, found 0"),
+            .legacy_call()
+            .says("content[0].text: expected a string, found 0"),
         set(
             "snake-case-flag",
             "result/misspelt-member",
@@ -171,7 +174,8 @@ fn modern() -> Vec<Sabotage> {
     vec![
         Sabotage::new("no-result-type", "result/bad-type")
             .result("*", |result| remove(result, "resultType"))
-            .without_calls().says("is missing"),
+            .without_calls()
+            .says("is missing"),
         set(
             "unknown-result-type",
             "result/bad-type",
@@ -189,9 +193,12 @@ fn modern() -> Vec<Sabotage> {
         )
         .modern_call()
         .says("did not declare the tasks extension"),
-        Sabotage::new("no-caching-hints", "caching/bad-hints").result("*", |result| {
-            remove(result, "ttlMs");
-            remove(result, "cacheScope"); }).modern_call(),
+        Sabotage::new("no-caching-hints", "caching/bad-hints")
+            .result("*", |result| {
+                remove(result, "ttlMs");
+                remove(result, "cacheScope");
+            })
+            .modern_call(),
         set(
             "negative-ttl",
             "caching/bad-hints",

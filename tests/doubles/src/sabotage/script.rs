@@ -13,7 +13,8 @@ pub const FAILING_CALL: &str = "{call: read_note, with: {title: none}, expect: {
 impl Sabotage {
     /// Runs only these steps, in each era.
     pub fn scripted(self, steps: &[&str]) -> Self {
-        self.options(&["test"]).scenario(format!("steps: [{}]", steps.join(", ")))
+        self.options(&["test"])
+            .scenario(format!("steps: [{}]", steps.join(", ")))
     }
 
     /// Runs only these steps, in this revision.
