@@ -54,6 +54,13 @@ impl ProcessInfo {
         Self::of(self.pid).is_some_and(|now| now.born == self.born)
     }
 
+    /// Whether it is blocked reading the same stdin as the process `owner`.
+    pub(crate) fn is_reading_stdin_of(&self, owner: u32) -> bool {
+        let stdin = |pid: u32| fs::read_link(format!("/proc/{pid}/fd/0")).ok();
+        matches!(self.blocked_in(), Some((libc::SYS_read, fd)) if fd == "0x0")
+            && stdin(self.pid).is_some_and(|pipe| Some(pipe) == stdin(owner))
+    }
+
     pub(crate) fn kill(&self) {
         if let Some(pid) = Pid::from_raw(self.pid.cast_signed()).filter(|_| self.is_alive()) {
             let _ = kill_process(pid, Signal::KILL);
