@@ -3,6 +3,7 @@
 //! `notebook` holds the data and knows nothing of MCP. `tools`, `resources` and `prompts` present
 //! it, `server` routes requests to them, and `stdio` and `http` carry the messages.
 
+mod client_log;
 mod confirm;
 mod http;
 mod notebook;

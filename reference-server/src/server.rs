@@ -10,6 +10,7 @@ use rmcp::{RoleServer, ServerHandler};
 use serde_json::json;
 use tokio::sync::watch;
 
+use crate::client_log::ClientLog;
 use crate::notebook::Notebook;
 use crate::subscriptions::{self, SessionSubscriptions};
 use crate::{prompts, resources};
@@ -26,6 +27,7 @@ static TOOLS: LazyLock<ToolRouter<NotesServer>> = LazyLock::new(NotesServer::too
 /// One client's view of a notebook.
 pub(crate) struct NotesServer {
     pub(crate) notebook: Arc<Notebook>,
+    pub(crate) client_log: ClientLog,
     /// Set when the client will send no more, which ends its open `subscriptions/listen` requests.
     pub(crate) input_ended: watch::Sender<bool>,
     subscriptions: SessionSubscriptions,
@@ -35,6 +37,7 @@ impl NotesServer {
     pub(crate) fn new(notebook: Arc<Notebook>) -> Self {
         Self {
             notebook,
+            client_log: ClientLog::default(),
             input_ended: watch::Sender::new(false),
             subscriptions: SessionSubscriptions::default(),
         }
@@ -60,7 +63,9 @@ fn result_meta(context: &Context) -> Option<MetaObject> {
 
 impl ServerHandler for NotesServer {
     fn get_info(&self) -> ServerConfig {
+        #[expect(deprecated, reason = "see client_log")]
         let capabilities = ServerCapabilities::builder()
+            .enable_logging()
             .enable_tools()
             .enable_prompts()
             .enable_completions()
@@ -208,7 +213,9 @@ impl ServerHandler for NotesServer {
         let served = match method.as_str() {
             "prompts/get" | "resources/read" | "completion/complete" => true,
             "subscriptions/listen" => is_modern(&context),
-            "resources/subscribe" | "resources/unsubscribe" => !is_modern(&context),
+            "logging/setLevel" | "resources/subscribe" | "resources/unsubscribe" => {
+                !is_modern(&context)
+            }
             _ => false,
         };
         Err(if served {
@@ -223,6 +230,12 @@ impl ServerHandler for NotesServer {
         if context.peer.peer_info().is_some() {
             self.subscriptions.start(&self.notebook, context.peer).await;
         }
+    }
+
+    #[expect(deprecated, reason = "see client_log")]
+    async fn set_level(&self, request: SetLevelRequestParams, _: Context) -> Result<(), ErrorData> {
+        self.client_log.set_level(request.level).await;
+        Ok(())
     }
 
     async fn subscribe(

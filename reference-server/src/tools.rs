@@ -79,8 +79,13 @@ impl NotesServer {
             open_world_hint = false
         )
     )]
-    fn save_note(&self, Parameters(note): Parameters<Note>) -> Result<String, String> {
+    async fn save_note(
+        &self,
+        Parameters(note): Parameters<Note>,
+        context: RequestContext<RoleServer>,
+    ) -> Result<String, String> {
         self.notebook.save(&note.title, note.body)?;
+        self.client_log.info(&context, "saved a note").await;
         Ok(format!("Saved: {}", note.title))
     }
 

@@ -62,6 +62,15 @@ impl ClientHandler for User {
         let _ = self.tell.send(update.uri);
     }
 
+    #[expect(deprecated)]
+    async fn on_logging_message(
+        &self,
+        message: LoggingMessageNotificationParam,
+        _: NotificationContext<RoleClient>,
+    ) {
+        let _ = self.tell.send(format!("log {}", message.data));
+    }
+
     async fn on_resource_list_changed(&self, _: NotificationContext<RoleClient>) {
         let _ = self.tell.send("list changed".to_owned());
     }
@@ -306,7 +315,7 @@ async fn a_confirmation_holds_for_its_own_note_only() {
 
 #[tokio::test]
 #[expect(deprecated, reason = "resources/subscribe is the legacy era's way")]
-async fn a_legacy_session_hears_of_changes_and_progress() {
+async fn a_legacy_session_hears_of_changes_progress_and_logs() {
     let client = connect(Era::Legacy, None).await;
     let uri = "notes://notes/a%20b";
     client
@@ -317,6 +326,12 @@ async fn a_legacy_session_hears_of_changes_and_progress() {
     assert_eq!(hear(&client, 2).await, ["list changed", uri]);
     call(&client, "search_notes", json!({"query": "a"})).await;
     assert_eq!(hear(&client, 2).await, ["progress 0", "progress 1"]);
+    client
+        .set_level(parse(json!({"level": "info"})))
+        .await
+        .unwrap();
+    save(&client, "a b", "").await;
+    assert_eq!(hear(&client, 2).await, [r#"log "saved a note""#, uri]);
 }
 
 #[tokio::test]

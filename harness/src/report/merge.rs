@@ -15,6 +15,9 @@ pub(crate) fn merge(paths: &[PathBuf]) -> Result<Report> {
     check_complete(&reports)?;
     reports.sort_by_key(|report| report.shard);
     let strict = reports.iter().any(|report| report.strict);
+    let client_config = reports
+        .iter()
+        .find_map(|report| report.client_config.clone());
 
     let mut servers = BTreeMap::new();
     for server in reports.into_iter().flat_map(|report| report.servers) {
@@ -23,7 +26,10 @@ pub(crate) fn merge(paths: &[PathBuf]) -> Result<Report> {
             Entry::Occupied(mut known) => join(known.get_mut(), server),
         }
     }
-    Ok(Report::new(strict, servers.into_values().collect()))
+    Ok(Report {
+        client_config,
+        ..Report::new(strict, servers.into_values().collect())
+    })
 }
 
 fn read(path: &Path) -> Result<Report> {
