@@ -74,6 +74,7 @@ fn join(server: &mut ServerReport, shard: ServerReport) {
     server
         .scenarios
         .sort_by(|a, b| (&a.file, &a.name).cmp(&(&b.file, &b.name)));
+    server.timings.extend(shard.timings);
     join_checked(server, shard.checked);
     join_tools(&mut server.tools, shard.tools);
 

@@ -22,7 +22,12 @@ fn the_json_report_fits_its_schema_and_has_no_undocumented_key() {
     close(&mut schema);
     let validator = jsonschema::validator_for(&schema).unwrap();
     let live = check(["--shard", "1/1", &binary("reference-server")]).report;
-    let full = serde_json::from_str(&render(&sample(), "json")).unwrap();
+    let mut full = sample();
+    full["client_config"] = json!("mcp.json");
+    full["servers"][0]["timings"] =
+        json!([{"what": "ping", "count": 9, "errors": 0, "p50_ms": 1, "p95_ms": 2, "p99_ms": 3}]);
+    let full: Value = serde_json::from_str(&render(&full, "json")).unwrap();
+    assert_eq!(full["client_config"], "mcp.json");
     for report in [live, full] {
         validator.validate(&report).unwrap();
     }
