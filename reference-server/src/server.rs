@@ -53,12 +53,20 @@ fn identity() -> Implementation {
     Implementation::new("notes", env!("CARGO_PKG_VERSION"))
 }
 
-/// With no handshake to say it in, each modern result names the server.
-fn result_meta(context: &Context) -> Option<MetaObject> {
-    is_modern(context).then(|| {
-        let key = "io.modelcontextprotocol/serverInfo".to_owned();
-        JsonObject::from_iter([(key, json!(identity()))]).into()
-    })
+/// Checks what rmcp leaves unchecked in a request's `_meta`, and gives the `_meta` for its result:
+/// with no handshake to say it in, each modern result names the server.
+fn admit(context: &Context) -> Result<Option<MetaObject>, ErrorData> {
+    if !is_modern(context) {
+        return Ok(None);
+    }
+    let meta = &context.meta;
+    if meta.contains_key("io.modelcontextprotocol/logLevel") && meta.log_level().is_none() {
+        return Err(ErrorData::invalid_params("unknown log level", None));
+    }
+    let key = "io.modelcontextprotocol/serverInfo".to_owned();
+    Ok(Some(
+        JsonObject::from_iter([(key, json!(identity()))]).into(),
+    ))
 }
 
 impl ServerHandler for NotesServer {
@@ -85,7 +93,7 @@ impl ServerHandler for NotesServer {
     ) -> Result<ListToolsResult, ErrorData> {
         reject_cursor(request.as_ref())?;
         Ok(ListToolsResult {
-            meta: result_meta(&context),
+            meta: admit(&context)?,
             ttl_ms: Some(FIXED_LIST_TTL_MS),
             cache_scope: Some(CacheScope::Public),
             ..ListToolsResult::with_all_items(TOOLS.list_all())
@@ -101,7 +109,7 @@ impl ServerHandler for NotesServer {
         request: CallToolRequestParams,
         context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
-        let meta = result_meta(&context);
+        let meta = admit(&context)?;
         let call = ToolCallContext::new(self, request, context);
         let mut response = TOOLS.call(call).await?;
         match &mut response {
@@ -119,7 +127,7 @@ impl ServerHandler for NotesServer {
     ) -> Result<ListResourcesResult, ErrorData> {
         let cursor = request.and_then(|request| request.cursor);
         Ok(ListResourcesResult {
-            meta: result_meta(&context),
+            meta: admit(&context)?,
             ..resources::list(&self.notebook, cursor.as_deref())?
         })
     }
@@ -131,7 +139,7 @@ impl ServerHandler for NotesServer {
     ) -> Result<ListResourceTemplatesResult, ErrorData> {
         reject_cursor(request.as_ref())?;
         Ok(ListResourceTemplatesResult {
-            meta: result_meta(&context),
+            meta: admit(&context)?,
             ttl_ms: Some(FIXED_LIST_TTL_MS),
             cache_scope: Some(CacheScope::Public),
             ..ListResourceTemplatesResult::with_all_items(vec![resources::template()])
@@ -145,7 +153,7 @@ impl ServerHandler for NotesServer {
     ) -> Result<ReadResourceResponse, ErrorData> {
         let contents = resources::read(&self.notebook, &request.uri)?;
         let mut result = ReadResourceResult::new(vec![contents]);
-        result.meta = result_meta(&context);
+        result.meta = admit(&context)?;
         Ok(result.into())
     }
 
@@ -156,7 +164,7 @@ impl ServerHandler for NotesServer {
     ) -> Result<ListPromptsResult, ErrorData> {
         reject_cursor(request.as_ref())?;
         Ok(ListPromptsResult {
-            meta: result_meta(&context),
+            meta: admit(&context)?,
             ttl_ms: Some(FIXED_LIST_TTL_MS),
             cache_scope: Some(CacheScope::Public),
             ..ListPromptsResult::with_all_items(vec![prompts::definition()])
@@ -169,7 +177,7 @@ impl ServerHandler for NotesServer {
         context: Context,
     ) -> Result<GetPromptResponse, ErrorData> {
         let mut result = prompts::get(&self.notebook, &request)?;
-        result.meta = result_meta(&context);
+        result.meta = admit(&context)?;
         Ok(result.into())
     }
 
@@ -179,7 +187,7 @@ impl ServerHandler for NotesServer {
         context: Context,
     ) -> Result<CompleteResult, ErrorData> {
         let mut result = CompleteResult::new(prompts::complete(&self.notebook, &request)?);
-        result.meta = result_meta(&context);
+        result.meta = admit(&context)?;
         Ok(result)
     }
 

@@ -51,7 +51,13 @@ fn tone(passed: bool) -> &'static str {
 }
 
 fn verdict(server: &ServerReport, strict: bool) -> Markup {
-    html! { span.badge.(tone(server.passed(strict))) { (plain::verdict(server, strict)) } }
+    let verdict = plain::verdict(server, strict);
+    let tone = if verdict == "skipped" {
+        "quiet"
+    } else {
+        tone(server.passed(strict))
+    };
+    html! { span.badge.(tone) { (verdict) } }
 }
 
 /// Breaks are entities, so that no line of the file starts with a server's text: it may be

@@ -59,6 +59,11 @@ fn cases(server: &ServerReport, failing: Vec<&Finding>, strict: bool) -> Vec<Cas
     }
     if let Some(failure) = &server.failure {
         cases.push(Case::new("server", Outcome::Broken(failure.clone())));
+    } else if cases.is_empty() && server.revisions.is_empty() {
+        cases.push(Case::new(
+            "server",
+            Outcome::Skipped("it was not run".to_owned()),
+        ));
     } else if cases.is_empty() {
         cases.push(Case::new("server", Outcome::Passed));
     }

@@ -7,8 +7,10 @@ use crate::text::{counted, visible};
 pub(super) fn verdict(server: &ServerReport, strict: bool) -> &'static str {
     match server.failure {
         Some(_) => "not checked",
-        None if server.passed(strict) => "passed",
-        None => "failed",
+        None if !server.passed(strict) => "failed",
+        // Such as a disabled entry of a client's config.
+        None if server.revisions.is_empty() => "skipped",
+        None => "passed",
     }
 }
 

@@ -56,6 +56,13 @@ fn junit_fails_exactly_when_the_run_does() {
 }
 
 #[test]
+fn a_server_that_was_not_run_is_skipped_and_not_passed() {
+    let report = json!({"format": 1, "servers": [{"name": "disabled"}]});
+    assert!(render(&report, "markdown").contains("| skipped |"));
+    assert!(render(&report, "junit").contains("<skipped"));
+}
+
+#[test]
 fn markdown_shows_problems_and_folds_the_rest() {
     insta::assert_snapshot!(render(&sample(), "markdown"));
 }
