@@ -111,7 +111,9 @@ impl<'a> Program<'a> {
     fn unpack_command(&mut self) -> bool {
         let Word { text, line } = &self.command;
         let line = *line;
-        let mut words = shell_words::split(text).unwrap_or_default();
+        // Text copied from a web page may have no-break spaces.
+        let spaced = text.replace(char::is_whitespace, " ");
+        let mut words = shell_words::split(&spaced).unwrap_or_default();
         let is_packed = words.len() > 1
             && self.locate(text).is_none()
             && (!words[0].contains('/') || self.locate(&words[0]).is_some());
@@ -136,8 +138,10 @@ impl<'a> Program<'a> {
         let (program, line) = (self.command.text.clone(), self.command.line);
         let is_path = program.contains('/');
         let found = self.locate(&program);
+        // Options packed behind a missing path may hold a secret.
+        let shown = program.split(" -").next().unwrap_or_default();
         if is_path && self.is_adrift(&program) {
-            self.report_relative(&program, line, found.is_none());
+            self.report_relative(shown, line, found.is_none());
         } else if let Some(path) = &found {
             if path.metadata().is_ok_and(|file| file.mode() & 0o111 == 0) {
                 let finding = COMMAND_NOT_FOUND.finding(format!("{program} is not executable"));
@@ -150,7 +154,7 @@ impl<'a> Program<'a> {
             }
         } else {
             let place = if is_path { "" } else { " on the PATH" };
-            let message = format!("there is no program {program:?}{place}");
+            let message = format!("there is no program {shown:?}{place}");
             self.report(COMMAND_NOT_FOUND.finding(message), line);
         }
     }

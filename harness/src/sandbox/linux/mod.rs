@@ -95,7 +95,13 @@ pub(super) fn self_test(sandbox: Sandbox) -> io::Result<()> {
         keeper::exit(created.count() as i32)
     });
     let expected = if sandbox == Sandbox::Namespaces { 2 } else { 1 };
-    if command.status()?.code() == Some(expected) && inside.exists() && !outside.exists() {
+    let status = command.status().map_err(|cause| match sandbox {
+        Sandbox::Namespaces => {
+            io::Error::other(format!("user namespaces seem to be blocked: {cause}"))
+        }
+        Sandbox::Landlock => cause,
+    })?;
+    if status.code() == Some(expected) && inside.exists() && !outside.exists() {
         Ok(())
     } else {
         Err(io::Error::other(

@@ -17,6 +17,9 @@ pub(super) const SKELETON: &CStr = c"/proc/skeleton";
 /// The skeleton again, with everything mounted on it.
 pub(super) const ROOT: &CStr = c"/proc/root";
 
+/// The largest file that is worth copying at every launch.
+pub(super) const MAX_COPY: u64 = 1 << 20;
+
 /// What a step's paths name may have gone since it was planned. Then it is missing inside, too.
 pub(super) enum Step {
     Folder(CString, Mode),
@@ -26,6 +29,11 @@ pub(super) enum Step {
     },
     /// A read-only view of one file.
     File {
+        from: CString,
+        at: CString,
+    },
+    /// A copy of one file, which can be changed and replaced.
+    Copy {
         from: CString,
         at: CString,
     },
@@ -79,6 +87,12 @@ impl Step {
             Self::File { from, at } => {
                 fs::open(at, OFlags::CREATE | OFlags::CLOEXEC, Mode::RUSR)?;
                 mount::mount_bind(from, at)?;
+            }
+            Self::Copy { from, at } => {
+                let original = fs::open(from, OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())?;
+                let mode = Mode::from(fs::fstat(&original)?.st_mode);
+                let copy = fs::open(at, OFlags::CREATE | OFlags::WRONLY | OFlags::CLOEXEC, mode)?;
+                fs::sendfile(copy, original, None, MAX_COPY as usize)?;
             }
             Self::Tree { from, at } => mount::mount_bind_recursive(from, at)?,
             Self::Overlay { from, at, options } => {

@@ -16,7 +16,7 @@ use rustix::fs::{Access, Mode, access};
 use rustix::process::{getegid, geteuid};
 
 use super::c_path;
-use super::mounts::{ROOT, SKELETON, STAGE, Step};
+use super::mounts::{MAX_COPY, ROOT, SKELETON, STAGE, Step};
 
 /// The kernel allows 100,000 mounts, but a start with even this many steps takes seconds.
 const MAX_STEPS: usize = 20_000;
@@ -104,7 +104,12 @@ impl View {
                     self.add_overlay(&entry, &metadata)?;
                 }
             } else if metadata.is_file() {
-                self.add_file(&entry)?;
+                if metadata.len() < MAX_COPY && named.iter().any(|path| path == folder) {
+                    let (from, at) = (c_path(&entry)?, inside(&entry)?);
+                    self.steps.push(Step::Copy { from, at });
+                } else {
+                    self.add_file(&entry)?;
+                }
             } else if let Ok(target) = fs::read_link(&entry) {
                 self.add_link(&entry, &target)?;
             }
