@@ -109,7 +109,7 @@ impl Client {
         !matches!(self, Self::ClaudeDesktop | Self::ClaudeCode | Self::Codex)
     }
 
-    /// Whether `command` may hold arguments too.
+    /// Whether arguments in `command` may work, though no documentation promises it.
     pub(super) fn splits_command(self) -> bool {
         matches!(self, Self::Cursor | Self::Zed)
     }

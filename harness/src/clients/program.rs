@@ -125,7 +125,7 @@ impl<'a> Program<'a> {
         let mut finding = PACKED_ARGUMENTS.finding(message);
         let splits = self.config.client.splits_command();
         if splits {
-            finding.severity = Severity::Note;
+            finding.severity = Severity::Warning;
         }
         self.report(finding, line);
         self.command.text = program;

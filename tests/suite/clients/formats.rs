@@ -1,7 +1,11 @@
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
+
+use predicates::prelude::PredicateBooleanExt;
 use predicates::str::contains;
 
 use super::{Setup, servers};
-use crate::support::Checked;
+use crate::support::{Checked, binary};
 
 #[test]
 fn each_client_launches_in_its_own_way() {
@@ -25,7 +29,7 @@ fn each_client_launches_in_its_own_way() {
         ),
         (
             "app/.cursor/mcp.json",
-            r#"{"mcpServers": {"n": {"command": "notes -x", "args": ["${workspaceFolder}${/}f"], "env": {"A": "${env:GIVEN}"}}}}"#,
+            r#"{"mcpServers": {"n": {"command": "notes", "args": ["-x", "${workspaceFolder}${/}f"], "env": {"A": "${env:GIVEN}"}}}}"#,
             "ROOT/app|-x ROOT/app/f|given|",
         ),
         (
@@ -131,4 +135,37 @@ fn one_server_can_be_picked() {
         .args(["--server", "ntoes"])
         .assert();
     slip.code(2).stderr(contains("did you mean \"notes\""));
+}
+
+#[test]
+fn a_url_entry_is_sent_its_token() {
+    let mut server = Command::new(binary("reference-server"));
+    server
+        .args(["--http", "0"])
+        .env("NOTES_TOKEN", "hunter2222");
+    let mut server = server.stderr(Stdio::piped()).spawn().unwrap();
+    let mut log = BufReader::new(server.stderr.take().unwrap()).lines();
+    let announcement = log.next().unwrap().unwrap();
+    let url = announcement.rsplit(' ').next().unwrap();
+    let configs = [
+        (
+            ".mcp.json",
+            r#"{"mcpServers": {"n": {"type": "http", "url": "URL", "headers": {"Authorization": "Bearer ${T}"}}}}"#,
+        ),
+        (
+            "config.toml",
+            "[mcp_servers.n]\nurl = 'URL'\nbearer_token_env_var = 'T'",
+        ),
+    ];
+    let outputs = configs.map(|(file, text)| {
+        let setup = Setup::new();
+        let mut command = setup.command(file, &text.replace("URL", url));
+        command.env("T", "hunter2222").assert()
+    });
+    server.kill().and_then(|()| server.wait()).unwrap();
+    for output in outputs {
+        output
+            .success()
+            .stdout(contains("save_note").and(contains("hunter").not()));
+    }
 }

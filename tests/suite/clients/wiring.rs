@@ -14,7 +14,7 @@ fn config(members: &[&str]) -> String {
 fn each_fault_is_named_once_at_its_line() {
     let notes = r#""command": "ROOT/bin/notes""#;
     #[rustfmt::skip]
-    let cases: [(&str, &[&str], &str, &str); 20] = [
+    let cases: [(&str, &[&str], &str, &str); 21] = [
         (DESKTOP, &[r#""command": "./bin/notes""#], "config/relative-path", "error"),
         (DESKTOP, &[r#""command": "~/notes""#], "config/relative-path", "error"),
         (DESKTOP, &[r#""command": "sh""#, r#""args": ["server.sh"]"#], "config/relative-path", "error"),
@@ -24,6 +24,7 @@ fn each_fault_is_named_once_at_its_line() {
         (DESKTOP, &[r#""command": "sh -c notes""#], "config/packed-arguments", "error"),
         (CODE, &[notes, r#""args": ["--port 80"]"#], "config/packed-arguments", "warning"),
         (CODE, &[r#""command": "notes\u00a0-x""#], "config/packed-arguments", "error"),
+        (".cursor/mcp.json", &[r#""command": "notes -x""#], "config/packed-arguments", "warning"),
         (CODE, &[r#""command": "absent""#], "config/command-not-found", "error"),
         (CODE, &[r#""command": "./.mcp.json""#], "config/command-not-found", "error"),
         (CODE, &[r#""command": "${ABSENT}/notes""#], "config/unset-variable", "error"),
