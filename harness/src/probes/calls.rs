@@ -14,7 +14,7 @@ use crate::finding::Finding;
 use crate::protocol::{self, code, meta};
 use crate::registry::rule;
 use crate::run::Permission;
-use crate::schema;
+use crate::schema::{self, Role};
 use crate::session::Intent;
 
 rule!(NOT_CALLABLE = "tools/listed-but-unknown", Error, [],
@@ -115,6 +115,9 @@ pub(super) async fn probe(p: &mut Prober<'_>) {
     for (index, call) in calls.enumerate() {
         if let Some(seen) = observe(p, call, index, &mut patience).await {
             p.report(missing_tool(&seen.answer));
+            if let Some(params) = with_cat(&seen.call).filter(|_| p.session.is_stdio()) {
+                slow::call(p, params, &mut patience).await;
+            }
             if seen.asked {
                 questions::probe(p, &seen.call).await;
             }
@@ -126,6 +129,14 @@ pub(super) async fn probe(p: &mut Prober<'_>) {
     }
     changes.finish(p).await;
     repeat(p, &observed).await;
+}
+
+/// For a tool that runs commands, the most harmless one that reads its stdin.
+fn with_cat(call: &Call) -> Option<Value> {
+    let mut params = call.params.clone();
+    let mut arguments = params["arguments"].as_object_mut()?.values_mut();
+    *arguments.find(|value| **value == Role::Command.plain())? = "cat".into();
+    call.is_unrestricted.then_some(params)
 }
 
 fn missing_tool(answer: &Answer) -> Option<Finding> {
@@ -230,9 +241,9 @@ async fn call_at_once(p: &mut Prober<'_>, seen: &Observed<'_>) {
         .as_object()
         .into_iter()
         .flatten();
-    let is_plain = |value: &Value| *value == schema::Role::Other.plain();
+    let is_plain = |value: &Value| *value == Role::Other.plain();
     let Some((key, _)) =
-        arguments.find(|(_, value)| is_plain(value) && text.contains(schema::Role::Other.plain()))
+        arguments.find(|(_, value)| is_plain(value) && text.contains(Role::Other.plain()))
     else {
         return;
     };

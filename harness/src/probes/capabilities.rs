@@ -6,7 +6,7 @@ use super::prober::{Answer, Prober, Refusal, elements};
 use crate::finding::Finding;
 use crate::protocol::{self, ListKind, code};
 use crate::registry::rule;
-use crate::session::Intent;
+
 use crate::text::counted;
 
 rule!(pub(super) UNDECLARED = "capability/undeclared", Error,
@@ -49,8 +49,7 @@ pub(super) async fn probe_undeclared(p: &mut Prober<'_>) {
         if p.surface.declares(capability) || !p.quirks.answers_unknown_methods {
             continue;
         }
-        let request = p.session.envelope(kind.method(), json!({}));
-        let Some(answer) = p.send(request, Intent::Improper).await else {
+        let Some(answer) = p.ask(kind.method(), json!({})).await else {
             return;
         };
         let count = elements(&answer.result()[kind.field()]).len();

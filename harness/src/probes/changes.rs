@@ -5,11 +5,12 @@ use tokio::sync::mpsc::Receiver;
 use tokio::time::{Instant, timeout_at};
 
 use super::calls::{Call, is_read_only};
-use super::prober::{GRACE, Prober};
+use super::prober::{GRACE, Prober, drain};
+use super::slow::IGNORED;
 use super::subscriptions::Subscription;
 use super::{lists, resources};
 use crate::finding::Severity;
-use crate::protocol::{self, ListKind};
+use crate::protocol::{self, ListKind, meta};
 use crate::registry::rule;
 
 rule!(LIST_UNANNOUNCED = "subscriptions/list-change-unannounced", Warning,
@@ -46,6 +47,7 @@ pub(super) struct Changes<'a> {
     /// Which of the prober's launches the subscription is on.
     launch: usize,
     looks: usize,
+    has_heard: bool,
     /// A call whose change was announced, which must not be once we have unsubscribed.
     trigger: Option<Value>,
 }
@@ -99,6 +101,7 @@ impl<'a> Changes<'a> {
             feed,
             launch,
             looks: 0,
+            has_heard: false,
             trigger: None,
         }
     }
@@ -109,7 +112,8 @@ impl<'a> Changes<'a> {
         } else if !is_read_only(call.tool) && self.looks < MAX_LOOKS {
             self.looks += 1;
             let culprit = format!("a call of {}", call.params["name"]);
-            if self.compare(p, &culprit).await && self.trigger.is_none() {
+            self.compare(p, &culprit).await;
+            if self.hear_all() && self.trigger.is_none() {
                 self.trigger = Some(call.params.clone());
             }
         }
@@ -121,14 +125,31 @@ impl<'a> Changes<'a> {
             return;
         }
         self.subscription.end(p).await;
-        if let Some(params) = self.trigger {
-            p.ask("tools/call", params).await;
+        let Some(params) = self.trigger else {
+            return;
+        };
+        // Twice, since one announcement may have crossed with the end of the subscription.
+        p.ask("tools/call", params.clone()).await;
+        p.session.fence().await;
+        let mut feed = p.session.notifications();
+        p.ask("tools/call", params).await;
+        p.session.fence().await;
+        let is_tagged = |message: &&Value| {
+            message["params"]["_meta"]
+                .get(meta::SUBSCRIPTION_ID)
+                .is_some()
+        };
+        if let Some(message) = drain(&mut feed).iter().find(is_tagged) {
+            let finding = IGNORED.finding("a subscription goes on after it was cancelled");
+            p.report(
+                finding
+                    .subject("subscriptions/listen")
+                    .evidence(message.to_string()),
+            );
         }
     }
 
-    /// Whether an announced change was found.
-    async fn compare(&mut self, p: &mut Prober<'a>, culprit: &str) -> bool {
-        let mut found = false;
+    async fn compare(&mut self, p: &mut Prober<'a>, culprit: &str) {
         for index in (0..self.watches.len()).rev() {
             let what = self.watches[index].what;
             let Some(now) = what.look(p).await.filter(|_| self.launch == p.relaunches) else {
@@ -143,16 +164,16 @@ impl<'a> Changes<'a> {
                     seen: now,
                     announced: false,
                 };
-                found = true;
+
                 continue;
             }
-            self.watches.remove(index);
             // What goes on changing by itself, like a clock, was not changed by us.
-            if what.look(p).await == Some(now) {
+            let is_steady = what.look(p).await == Some(now);
+            self.hear_all();
+            if !self.watches.remove(index).announced && is_steady {
                 report(p, what, culprit, &change);
             }
         }
-        found
     }
 
     async fn is_announced(&mut self, index: usize) -> bool {
@@ -161,11 +182,28 @@ impl<'a> Changes<'a> {
             let Ok(Some(message)) = timeout_at(deadline, self.feed.recv()).await else {
                 return false;
             };
-            for watch in &mut self.watches {
-                watch.announced |= watch.what.is_announced_by(&message);
-            }
+            self.hear(&message);
         }
         true
+    }
+
+    fn hear(&mut self, message: &Value) {
+        for watch in self
+            .watches
+            .iter_mut()
+            .filter(|watch| watch.what.is_announced_by(message))
+        {
+            watch.announced = true;
+            self.has_heard = true;
+        }
+    }
+
+    /// Whether anything has been announced so far.
+    fn hear_all(&mut self) -> bool {
+        drain(&mut self.feed)
+            .iter()
+            .for_each(|message| self.hear(message));
+        self.has_heard
     }
 }
 

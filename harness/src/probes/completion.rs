@@ -92,7 +92,7 @@ async fn probe_refusals(p: &mut Prober<'_>) -> Option<()> {
         rule: &BAD_REQUEST,
         of,
         codes: &[code::INVALID_PARAMS, code::INVALID_REQUEST],
-        sdk_codes: &[code::INTERNAL_ERROR, code::METHOD_NOT_FOUND],
+        sdk_codes: &[code::METHOD_NOT_FOUND],
     };
     let answer = p
         .ask(

@@ -1,13 +1,12 @@
 //! Proper messages on stdin, written in every way that a client or a pipe may deliver them.
 
-use futures_util::future::join_all;
 use serde_json::{Value, json};
 
-use super::prober::{MISSING, MOMENT, Outcome, Prober, drain};
+use super::prober::{GRACE, MISSING, Outcome, Prober, count_ignored, drain};
 use crate::finding::Severity;
 use crate::protocol::code::PARSE_ERROR;
 use crate::registry::{Rule, rule};
-use crate::session::{Intent, Lost, Reply, Session};
+use crate::session::{Intent, Session};
 
 rule!(PIPELINED = "stdin/pipelined-request-lost", Error, ["stateless/interleaved-conversations"],
     what: "Of several requests that arrive together, not all are answered.",
@@ -222,11 +221,7 @@ async fn pipelined(p: &mut Prober<'_>) -> bool {
     {
         return false;
     }
-    let replies = join_all(pending.into_iter().map(IntoFuture::into_future)).await;
-    let lost = replies
-        .iter()
-        .filter(|reply| matches!(reply, Reply::Lost(Lost::TimedOut)))
-        .count();
+    let lost = count_ignored(pending).await;
     if lost > 0 {
         p.report(PIPELINED.finding(format!(
             "{lost} of {PIPELINE_DEPTH} requests in one write got no answer"
@@ -266,7 +261,7 @@ async fn split(p: &mut Prober<'_>, reads_utf8: bool) -> bool {
         // The answer to the request ahead proves that the first half has been read.
         let mut ahead = session.expect(&ahead, Intent::Improper);
         session.write_expected(head);
-        ahead.within(MOMENT).await;
+        ahead.within(GRACE).await;
         session.write_expected(tail);
     };
     is_served(p, &SPLIT, "that was written in two parts", request, write).await

@@ -53,6 +53,22 @@ pub(crate) async fn on_own_launches(run: &Run, survey: &Survey) {
             .record(Revision::LATEST_LEGACY.as_str(), agreed);
         fleet.negotiations.conclude(run);
     }
+    run.checked("protocol", coverage(survey));
+}
+
+fn coverage(survey: &Survey) -> String {
+    let eras = [
+        (&survey.legacy, "negotiation"),
+        (&survey.modern, "statelessness"),
+    ];
+    let openings = eras
+        .iter()
+        .filter(|(surface, _)| surface.is_some())
+        .map(|(_, part)| *part);
+    let parts: Vec<_> = openings
+        .chain(["messages", "errors", "declared features"])
+        .collect();
+    parts.join(", ")
 }
 
 fn sandboxed(capabilities: Value) -> Launch {
@@ -130,7 +146,7 @@ impl<'a> Fleet<'a> {
             batches::probe(p).await;
         }
         match job {
-            Job::Elsewhere if self.run.settings.revision.is_none() => {
+            Job::Elsewhere if self.run.settings.revision.is_none() && p.session.is_stdio() => {
                 self.negotiations.ask_again(p).await
             }
             Job::Elsewhere => {}
@@ -185,6 +201,7 @@ impl<'a> Fleet<'a> {
             }
             p
         };
+        tools::probe(&mut p).await;
         call_own_tools(&mut p).await;
         Some(())
     }
@@ -194,9 +211,10 @@ impl<'a> Fleet<'a> {
         let session = self.run.connect(&launch, true).await.ok()?;
         session.assume(Revision::MODERN);
         let mut p = Prober::new(self.run, surface, session, launch.clone());
-        let pending = p
-            .session
-            .send(stateless::from_the_future(&p), Intent::Improper);
+        let pending = p.session.send(
+            stateless::from_the_future(&p, p.plain_method()),
+            Intent::Improper,
+        );
         let answer = Answer {
             request: pending.request().clone(),
             reply: pending.await,

@@ -57,7 +57,7 @@ pub(super) async fn probe(p: &mut Prober<'_>) -> Option<()> {
         rule: &INVALID_LEVEL,
         of: "the log level \"loud\"",
         codes: &[code::INVALID_PARAMS],
-        sdk_codes: &[code::INTERNAL_ERROR, code::METHOD_NOT_FOUND],
+        sdk_codes: &[],
     })?;
     p.report(if declared {
         finding

@@ -9,13 +9,13 @@ use crate::registry::rule;
 use crate::session::Intent;
 use crate::text::clip;
 
-rule!(FATAL = "jsonrpc/fatal-malformed-input", Warning, [],
+rule!(pub(super) FATAL = "jsonrpc/fatal-malformed-input", Warning, [],
     what: "The server dies or freezes on a line that is not a valid message.",
     why: "MCP forbids clients to send one, so this is a warning. But one stray byte from a wrapper or a proxy then ends the session.",
     fix: "catch the failure, answer with error -32700 or -32600, and go on to the next line");
 rule!(MISANSWERED = "jsonrpc/malformed-input-misanswered", Warning, ["jsonrpc/parse-error-stdio", "jsonrpc/invalid-request"],
     what: "A line that is not JSON does not get error -32700, an invalid request does not get -32600, or one without an id gets a result.",
-    why: "JSON-RPC asks for these, so that the sender learns of its mistake. Silence, which is what the official SDKs give, is a note.",
+    why: "JSON-RPC asks for these, so that the sender learns of its mistake. Silence, which is what the official SDKs give, is a note, and so is serving the request all the same.",
     fix: "answer with error -32700 or -32600, and a null id if it cannot be read");
 
 /// A line, and the error codes that fit it. Without any, the server only has to live.
@@ -48,7 +48,7 @@ fn cases(p: &Prober) -> Vec<Case> {
         }
     };
     let no_method = &[INVALID_REQUEST, METHOD_NOT_FOUND];
-    vec![
+    let mut cases = vec![
         raw(
             "a line that is not JSON",
             b"{\"jsonrpc\": this is not JSON}",
@@ -59,11 +59,6 @@ fn cases(p: &Prober) -> Vec<Case> {
         raw("the JSON value 42", b"42", &[INVALID_REQUEST, PARSE_ERROR]),
         raw("the JSON value null", b"null", &[]),
         raw("an empty array", b"[]", &[]),
-        raw(
-            "a response to no request",
-            br#"{"jsonrpc":"2.0","id":"unasked","result":{}}"#,
-            &[],
-        ),
         altered("a request without a method", "method", None, no_method),
         altered(
             "a request whose method is a number",
@@ -89,10 +84,23 @@ fn cases(p: &Prober) -> Vec<Case> {
             Some(json!({"a": 1})),
             &[],
         ),
-    ]
+    ];
+    if !p.is_modern() {
+        let response = br#"{"jsonrpc":"2.0","id":"unasked","result":{}}"#;
+        cases.push(raw("a response to no request", response, &[]));
+    }
+    cases
 }
 
 pub(super) async fn probe(p: &mut Prober<'_>) {
+    // Until a request other than server/discover has come, rmcp exits on whatever is no request.
+    if p.is_modern() && p.plain_method() == p.session.fence_method() {
+        p.send(
+            p.session.envelope("tools/list", Value::Null),
+            Intent::Optional,
+        )
+        .await;
+    }
     let mut deaths = 0;
     // Made anew for each line, since a relaunched server's ids start again.
     for index in 0..cases(p).len() {
@@ -170,13 +178,17 @@ fn misanswered(what: &str, codes: &[i64], answer: Option<&Value>, sent: &str) ->
                 .severity(Severity::Note),
         );
     };
-    let outcome = match answer["error"]["code"].as_i64() {
+    let (outcome, severity) = match answer["error"]["code"].as_i64() {
         Some(code) if codes.contains(&code) => return None,
-        Some(code) => format!("error {code}"),
-        None => answer.get("result").map(|_| "a result".to_owned())?,
+        Some(code) => (format!("error {code}"), Severity::Warning),
+        None => (
+            answer.get("result").map(|_| "a result".to_owned())?,
+            Severity::Note,
+        ),
     };
     Some(
         finding(&outcome)
+            .severity(severity)
             .cause(what)
             .evidence(format!("{sent}received: {answer}")),
     )

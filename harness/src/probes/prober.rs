@@ -3,11 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use serde_json::Value;
 use tokio::sync::mpsc::Receiver;
 
 use crate::finding::{Finding, Severity};
-use crate::protocol::{self, ListKind, Surface};
+use crate::protocol::{self, ListKind, Surface, code};
 use crate::registry::{Rule, rule};
 use crate::run::{Launch, Run};
 use crate::session::{Client, Intent, Lost, Pending, Reply, Session};
@@ -26,6 +27,7 @@ pub(super) const MOMENT: Duration = Duration::from_millis(250);
 pub(super) const GRACE: Duration = Duration::from_millis(1500);
 const MAX_RELAUNCHES: usize = 8;
 const MAX_EVIDENCE: usize = 500;
+const SMALL_LIST: usize = 200;
 
 pub(super) struct Prober<'a> {
     pub(super) run: &'a Run,
@@ -68,7 +70,7 @@ pub(super) struct Refusal<'a> {
     pub(super) of: &'a str,
     /// The right codes, the usual one first.
     pub(super) codes: &'a [i64],
-    /// Wrong codes that an official SDK gives, and its user cannot change.
+    /// Further wrong codes that an official SDK gives here, and its user cannot change.
     pub(super) sdk_codes: &'a [i64],
 }
 
@@ -102,6 +104,14 @@ impl Answer {
         self.result()["resultType"] == "input_required"
     }
 
+    /// Python SDK 1 gives code 0 to any exception, and TypeScript SDK 1 dumps zod's issues under -32603.
+    fn is_sdk_error(&self) -> bool {
+        match self.reply.code() {
+            Some(code::INTERNAL_ERROR) => self.reply.text().starts_with("[\n"),
+            code => code == Some(0),
+        }
+    }
+
     /// What is wrong with this as a refusal. Only success is as severe as an error.
     pub(super) fn unlike(&self, refusal: &Refusal) -> Option<Finding> {
         let Refusal {
@@ -109,7 +119,7 @@ impl Answer {
         } = refusal;
         let (outcome, severity) = match self.reply.code() {
             Some(code) if codes.contains(&code) => return None,
-            Some(code) if refusal.sdk_codes.contains(&code) => {
+            Some(code) if refusal.sdk_codes.contains(&code) || self.is_sdk_error() => {
                 (format!("error {code}"), Severity::Note)
             }
             Some(code) => (format!("error {code}"), Severity::Warning),
@@ -180,12 +190,10 @@ impl<'a> Prober<'a> {
 
     /// A method that needs no params, and that does more than `ping` if the server has one.
     pub(super) fn plain_method(&self) -> &'static str {
-        let mut filled = self
-            .declared_lists()
-            .filter(|kind| !self.surface.items(*kind).is_empty());
-        filled
-            .next()
-            .map_or(self.session.fence_method(), ListKind::method)
+        let size = |kind: &ListKind| self.surface.items(*kind).len();
+        let filled = self.declared_lists().filter(|kind| size(kind) > 0);
+        let first_small = filled.min_by_key(|kind| size(kind).max(SMALL_LIST));
+        first_small.map_or(self.session.fence_method(), ListKind::method)
     }
 
     /// The cheapest request there is, to be altered.
@@ -331,6 +339,15 @@ impl<'a> Prober<'a> {
                 .skip("further probes", "the server kept dying; fix that first");
         }
     }
+}
+
+/// Waits for requests that need not be answered, and counts those that a living server left so.
+pub(super) async fn count_ignored(requests: Vec<Pending>) -> usize {
+    let replies = join_all(requests.into_iter().map(IntoFuture::into_future)).await;
+    replies
+        .iter()
+        .filter(|reply| matches!(reply, Reply::Lost(Lost::TimedOut)))
+        .count()
 }
 
 pub(super) fn keys_of(kind: ListKind, items: &[Value]) -> Vec<String> {

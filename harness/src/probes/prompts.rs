@@ -15,15 +15,12 @@ rule!(UNKNOWN_PROMPT = "prompts/unknown-not-refused", Warning, ["prompts/unknown
     fix: "answer an unknown name with error -32602");
 rule!(MISSING_ARGUMENT = "prompts/missing-argument-accepted", Warning, ["prompts/missing-argument"],
     what: "A prompt that lacks a required argument does not get error -32602.",
-    why: "The model gets a prompt with a hole in it. The codes that the Python SDKs give by themselves are notes.",
+    why: "The model gets a prompt with a hole in it. Python SDK 1's code 0 is a note.",
     fix: "check required arguments first, and answer with error -32602");
 rule!(UNUSABLE = "prompts/unusable", Warning, [],
     what: "A listed prompt that requires no argument cannot be got.",
     why: "Users pick it in their client and get an error.",
     fix: "serve every prompt that you list, and mark the arguments that it needs as required");
-
-/// Python SDK 1 gives this code to any exception.
-const PYTHON_EXCEPTION: i64 = 0;
 
 pub(super) async fn probe(p: &mut Prober<'_>) {
     if p.surface.declares("prompts") && get_each(p).await {
@@ -68,9 +65,9 @@ async fn get_unknown(p: &mut Prober<'_>) {
             of: "a request for an unknown prompt",
             codes: &[code::INVALID_PARAMS],
             sdk_codes: if has_none {
-                &[PYTHON_EXCEPTION, code::METHOD_NOT_FOUND]
+                &[code::METHOD_NOT_FOUND]
             } else {
-                &[PYTHON_EXCEPTION]
+                &[]
             },
         }));
     }
@@ -103,7 +100,7 @@ async fn leave_out_arguments(p: &mut Prober<'_>, name: &str) {
         rule: &MISSING_ARGUMENT,
         of: "a request without the required arguments",
         codes: &[code::INVALID_PARAMS],
-        sdk_codes: &[PYTHON_EXCEPTION, code::INTERNAL_ERROR],
+        sdk_codes: &[],
     });
     p.report(finding.map(|finding| finding.about(&answer.request)));
 }

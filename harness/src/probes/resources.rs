@@ -122,7 +122,7 @@ async fn read_missing(p: &mut Prober<'_>) -> Option<()> {
     }
     let (codes, sdk_codes): (&[i64], &[i64]) = match p.is_modern() {
         true => (&[code::INVALID_PARAMS], &[]),
-        false => (&[code::RESOURCE_NOT_FOUND], &[code::INVALID_PARAMS, 0]),
+        false => (&[code::RESOURCE_NOT_FOUND], &[code::INVALID_PARAMS]),
     };
     let of = "a read of a missing resource";
     let finding = answer.unlike(&Refusal {
@@ -157,7 +157,7 @@ async fn read_missing(p: &mut Prober<'_>) -> Option<()> {
             code::HEADER_MISMATCH,
             code::RESOURCE_NOT_FOUND,
         ],
-        sdk_codes: &[code::INTERNAL_ERROR, code::METHOD_NOT_FOUND],
+        sdk_codes: &[],
     }));
     Some(())
 }

@@ -5,19 +5,20 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use super::cancellation;
-use super::prober::{Answer, GRACE, MOMENT, Prober, drain};
-use crate::finding::Severity;
+use super::prober::{Answer, GRACE, MOMENT, Prober, count_ignored, drain};
+use crate::finding::{Finding, Severity};
+use crate::platform::{self, ProcessInfo};
 use crate::protocol;
 use crate::registry::rule;
 use crate::schema::{self, Validator};
 use crate::session::{Intent, Pending, Reply};
 
 rule!(STDIN_EATEN = "stdin/lost-during-call", Error, [],
-    what: "Requests that are sent while a tool runs are never answered, though later ones are.",
-    why: "Usually the tool starts a child process that inherits the server's stdin and reads the client's messages.",
+    what: "Requests that are sent while a tool runs never reach the server.",
+    why: "Usually the tool starts a child process that inherits the server's stdin and reads the client's messages. A tool that takes a command is also given `cat`.",
     fix: "give child processes no stdin: stdin=subprocess.DEVNULL in Python, stdio: [\"ignore\", ...] in Node");
-rule!(IGNORED = "cancel/ignored", Warning, ["cancel/no-response", "cancel/silent-after-cancel-stdio"],
-    what: "A call goes on, and is answered, well after it was cancelled.",
+rule!(pub(super) IGNORED = "cancel/ignored", Warning, ["cancel/no-response", "cancel/silent-after-cancel-stdio"],
+    what: "A call is answered, or a subscription goes on, well after it was cancelled.",
     why: "The user has stopped it, and the client no longer knows its id. An error that only confirms the cancellation, as Python SDK 1 sends, is a note.",
     fix: "stop the work when notifications/cancelled names the request, and send nothing more for it");
 
@@ -81,7 +82,7 @@ pub(super) async fn call(
     params: Value,
     patience: &mut Patience,
 ) -> Option<Answer> {
-    let mut feed = p.session.messages();
+    let (mut feed, before) = (p.session.messages(), processes(p));
     let mut pending = p.session.start("tools/call", params.clone());
     let (request, start) = (pending.request().clone(), Instant::now());
     let (mut reply, mut pings) = (None, Vec::new());
@@ -92,8 +93,19 @@ pub(super) async fn call(
         }
         pings.push(p.session.send(p.cheap_request(), Intent::Optional));
     }
+    if reply.is_none()
+        && let Some(child) = reading_child(p, &before)
+    {
+        let message = format!(
+            "the tool started `{child}`, which reads the server's stdin and takes the client's messages"
+        );
+        p.report(STDIN_EATEN.finding(message).about(&request));
+        p.session.kill().await;
+        p.revive().await;
+        return None;
+    }
     let sent = pings.len();
-    let mut pings = unanswered(pings, GRACE).await;
+    let pings = unanswered(pings).await;
     let reply = match reply.or_else(|| pending.try_reply()) {
         Some(reply) => reply,
         None if pings.is_empty() => outlast(p, pending, params, start, patience).await?,
@@ -103,11 +115,10 @@ pub(super) async fn call(
     let is_question =
         |message: &Value| message.get("method").is_some() && message.get("id").is_some();
     if !pings.is_empty() && p.session.fence().await && !drain(&mut feed).iter().any(is_question) {
-        pings = unanswered(pings, GRACE).await;
-        if !pings.is_empty() {
+        let lost = count_ignored(pings).await;
+        if lost > 0 {
             let message = format!(
-                "{} of {sent} requests sent while the tool ran were never answered: something else, such as a child process, read them from stdin",
-                pings.len()
+                "{lost} of {sent} requests sent while the tool ran were never answered: something else, such as a child process, read them from stdin"
             );
             p.report(STDIN_EATEN.finding(message).about(&request));
         }
@@ -115,8 +126,23 @@ pub(super) async fn call(
     p.answer(request, reply).await
 }
 
-async fn unanswered(requests: Vec<Pending>, limit: Duration) -> Vec<Pending> {
-    let deadline = Instant::now() + limit;
+fn processes(p: &Prober) -> Vec<ProcessInfo> {
+    p.session
+        .pid()
+        .map(platform::process_tree)
+        .unwrap_or_default()
+}
+
+/// The name of a process that is new since `before`, and is waiting for our next message.
+fn reading_child(p: &Prober, before: &[ProcessInfo]) -> Option<String> {
+    let is_new = |process: &ProcessInfo| before.iter().all(|old| old.pid != process.pid);
+    let mut new = processes(p).into_iter().filter(is_new);
+    new.find(|child| before.iter().any(|old| child.is_reading_stdin_of(old.pid)))
+        .map(|child| child.name)
+}
+
+async fn unanswered(requests: Vec<Pending>) -> Vec<Pending> {
+    let deadline = Instant::now() + GRACE;
     let mut left = Vec::new();
     for mut request in requests {
         if request
@@ -160,24 +186,32 @@ async fn outlast(
         let progressed = drain(&mut feed)
             .iter()
             .any(|message| message["params"]["progressToken"] == *token);
-        let finding = |message| IGNORED.finding(message).about(twin.request());
+
         match late {
             Some(Reply::Lost(_)) => {}
-            Some(reply) => p.report(
-                finding("the call was answered well after it was cancelled")
-                    .evidence(reply.to_string()),
-            ),
+            Some(reply) => p.report(answered(&twin, &reply)),
             None if progressed && p.is_modern() => {
-                p.report(
-                    finding("progress was reported well after the call was cancelled")
-                        .severity(Severity::Note),
-                );
+                let finding =
+                    IGNORED.finding("progress was reported well after the call was cancelled");
+                p.report(finding.about(twin.request()).severity(Severity::Note));
             }
             None => {}
         }
         p.clear_blame().await;
     }
     reply
+}
+
+fn answered(cancelled: &Pending, reply: &Reply) -> Finding {
+    let finding = match reply {
+        Reply::Error(_) => IGNORED
+            .finding("the cancelled call was answered with an error")
+            .severity(Severity::Note),
+        _ => IGNORED.finding("the call was answered well after it was cancelled"),
+    };
+    finding
+        .about(cancelled.request())
+        .evidence(reply.to_string())
 }
 
 /// The call, if it was running when it was cancelled and has not been answered since.
@@ -201,15 +235,7 @@ async fn cancel_running(p: &mut Prober<'_>, params: Value) -> Option<Pending> {
             p.session.blame(Some(blame));
             return Some(call);
         }
-        Some(reply @ Reply::Error(_)) => {
-            let finding = IGNORED.finding("the cancelled call was answered with an error");
-            p.report(
-                finding
-                    .about(&request)
-                    .evidence(reply.to_string())
-                    .severity(Severity::Note),
-            );
-        }
+        Some(reply @ Reply::Error(_)) => p.report(answered(&call, &reply)),
         Some(_) => {}
     }
     None

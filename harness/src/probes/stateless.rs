@@ -67,7 +67,7 @@ pub(super) async fn probe_meta(p: &mut Prober<'_>) -> Option<()> {
         "a request without clientCapabilities",
     )
     .await;
-    let answer = p.send_faulty(from_the_future(p)).await?;
+    let answer = p.send_faulty(from_the_future(p, method)).await?;
     let finding = unsupported(&answer)?;
     p.report(if answer.is_error() {
         finding
@@ -97,11 +97,9 @@ async fn leave_out(p: &mut Prober<'_>, key: &str, of: &str) {
     }
 }
 
-pub(super) fn from_the_future(p: &Prober) -> Value {
-    p.session.envelope(
-        p.plain_method(),
-        json!({"_meta": {meta::PROTOCOL_VERSION: FUTURE}}),
-    )
+pub(super) fn from_the_future(p: &Prober, method: &str) -> Value {
+    p.session
+        .envelope(method, json!({"_meta": {meta::PROTOCOL_VERSION: FUTURE}}))
 }
 
 /// What is wrong with the answer to [`from_the_future`].
@@ -124,14 +122,21 @@ pub(super) fn unsupported(answer: &Answer) -> Option<Finding> {
         Reply::Result(_) => "was served",
         Reply::Lost(_) => "got no answer",
     };
-    Some(answer.finding(
-        &UNSUPPORTED,
-        format!("a request in revision {FUTURE} {problem}"),
-    ))
+    Some(
+        answer
+            .finding(
+                &UNSUPPORTED,
+                format!("a request in revision {FUTURE} {problem}"),
+            )
+            .subject("server"),
+    )
 }
 
-/// On a connection that has seen no `server/discover`.
+/// On a connection that has accepted no request yet, since some servers check only until then.
 pub(super) async fn probe_undiscovered(p: &mut Prober<'_>) -> Option<()> {
+    if let Some(answer) = p.send_faulty(from_the_future(p, "server/discover")).await {
+        p.report(unsupported(&answer));
+    }
     let answer = p.ask(p.plain_method(), json!({})).await?;
     p.session.greet(Revision::MODERN, Intent::Proper).await;
     if answer.is_error() && !p.ask(p.plain_method(), json!({})).await?.is_error() {

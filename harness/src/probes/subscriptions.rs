@@ -3,12 +3,13 @@
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
+use super::cancellation;
 use super::capabilities::not_implemented;
-use super::prober::{Answer, Prober};
+use super::prober::{Answer, Prober, elements};
 use crate::finding::Severity;
 use crate::protocol::{self, ListKind, meta};
 use crate::registry::rule;
-use crate::session::{Intent, Pending};
+use crate::session::{Intent, Pending, Session};
 
 rule!(REFUSED = "subscriptions/refused", Error, ["subscriptions/listen-supported", "resources/subscribe-answered"],
     what: "The server advertises change notifications, but refuses or never acknowledges a subscription.",
@@ -23,24 +24,12 @@ const MAX_RESOURCES: usize = 10;
 pub(super) struct Subscription<'a> {
     pub(super) lists: Vec<ListKind>,
     pub(super) uris: Vec<&'a str>,
-    listen: Option<Pending>,
+    /// The open listen requests of a modern session.
+    listens: Vec<Pending>,
 }
 
 pub(super) async fn probe(p: &mut Prober<'_>) {
-    let subscription = Subscription::open(p).await;
-    if subscription.listen.is_some() {
-        // A second one at once, with another type of id, to which nothing may be sent.
-        let mut request = p
-            .session
-            .envelope("subscriptions/listen", json!({"notifications": {}}));
-        request["id"] = "listen".into();
-        let mut listen = p.session.send(request, Intent::Optional);
-        p.session.fence().await;
-        if listen.try_reply().is_none() {
-            listen.cancel();
-        }
-    }
-    subscription.end(p).await;
+    Subscription::open(p).await.end(p).await;
 }
 
 impl<'a> Subscription<'a> {
@@ -56,7 +45,7 @@ impl<'a> Subscription<'a> {
                 .filter(announced)
                 .collect(),
             uris: uris.take(MAX_RESOURCES).collect(),
-            listen: None,
+            listens: Vec::new(),
         };
         if !p.is_modern() {
             let mut accepted = Vec::new();
@@ -120,18 +109,26 @@ impl<'a> Subscription<'a> {
         let honoured = &acknowledgement["params"]["notifications"];
         self.lists
             .retain(|kind| honoured[format!("{}ListChanged", kind.capability())] == true);
-        let uris = super::prober::elements(&honoured["resourceSubscriptions"]);
+        let uris = elements(&honoured["resourceSubscriptions"]);
         self.uris
             .retain(|uri| uris.iter().any(|honoured| honoured == uri));
-        self.listen = Some(listen);
+        // A second one, with another type of id, to which nothing may be sent.
+        let mut request = p
+            .session
+            .envelope("subscriptions/listen", json!({"notifications": {}}));
+        request["id"] = format!("listen-{}", request["id"]).into();
+        self.listens = vec![listen, p.session.send(request, Intent::Optional)];
         Some(self)
     }
 
-    pub(super) async fn end(self, p: &mut Prober<'_>) {
-        if let Some(mut listen) = self.listen {
-            if listen.try_reply().is_none() {
-                let blame = super::cancellation::fatal("a subscription");
-                p.survives(blame, |_| listen.cancel()).await;
+    pub(super) async fn end(mut self, p: &mut Prober<'_>) {
+        if p.is_modern() {
+            self.listens
+                .retain_mut(|listen| listen.try_reply().is_none());
+            if !self.listens.is_empty() && p.session.fence().await {
+                let cancel = |_: &Session| self.listens.iter().for_each(Pending::cancel);
+                p.survives(cancellation::fatal("a subscription"), cancel)
+                    .await;
             }
             return;
         }

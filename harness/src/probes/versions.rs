@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+use super::malformed;
 use super::prober::{MOMENT, Prober, elements};
 use crate::finding::Severity::{Error, Warning};
 use crate::protocol::Revision;
@@ -83,11 +84,14 @@ impl Negotiations {
     /// A second `initialize` may rightly be refused, so this comes last on its session.
     pub(super) async fn ask_again(&self, p: &mut Prober<'_>) {
         let params = json!({"protocolVersion": INVENTED_LATER, "capabilities": {}, "clientInfo": Client::info()});
-        let mut pending = p
-            .session
-            .send(p.session.envelope("initialize", params), Intent::Improper);
-        p.session.fence().await;
-        if let Some(Reply::Result(result)) = pending.try_reply()
+        let request = p.session.envelope("initialize", params);
+        let blame = malformed::FATAL.finding("the server did not survive a second initialize");
+        let mut pending = None;
+        p.survives(blame, |session| {
+            pending = Some(session.send(request, Intent::Improper))
+        })
+        .await;
+        if let Some(Reply::Result(result)) = pending.and_then(|mut pending| pending.try_reply())
             && result["protocolVersion"] == INVENTED_LATER
         {
             self.record(INVENTED_LATER, Some(INVENTED_LATER));

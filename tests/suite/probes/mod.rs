@@ -1,5 +1,7 @@
 //! The rules that need a purposeful request, each tripped by a planted fault.
 
+mod published;
+
 use doubles::sabotage::probes::{calls, features, lifecycle, wire};
 
 use crate::conformance::run_table;

@@ -8,7 +8,10 @@ use serde_json::{Value, json};
 
 use super::{TASKS, always, die};
 use crate::sabotage::{Sabotage, Wire};
-use crate::{CLIENT_CAPABILITIES, LATEST_LEGACY, MODERN, failure, response, text};
+use crate::{
+    CLIENT_CAPABILITIES, LATEST_LEGACY, MODERN, SUBSCRIPTION_ID, failure, notification, response,
+    text,
+};
 
 const STATE: &str = "a-long-state-that-looks-as-if-it-were-signed";
 
@@ -22,6 +25,7 @@ pub fn table() -> Vec<Sabotage> {
         trusting(),
         strict(),
         lost_task(),
+        endless_subscription(),
     ]
 }
 
@@ -190,6 +194,30 @@ fn strict() -> Sabotage {
     row.also("input/retry-refused")
         .says("without the answer")
         .says("one answer too many")
+}
+
+fn endless_subscription() -> Sabotage {
+    Sabotage::new("subscription-outlives-cancellation", "cancel/ignored")
+        .options(&["--revision", MODERN, "--allow", "*"])
+        .request("notifications/cancelled", |_, wire| wire.drop_message())
+        .when(
+            "tools/call",
+            |params| params["name"] == "save_note",
+            |wire| {
+                if let Some(id) = wire.memory.get("listen") {
+                    let params = json!({"_meta": {SUBSCRIPTION_ID: id}});
+                    wire.send(notification("notifications/resources/list_changed", params));
+                }
+            },
+        )
+        .when(
+            "subscriptions/listen",
+            |params| params["notifications"] != json!({}),
+            |wire| {
+                wire.memory["listen"] = wire.request["id"].clone();
+            },
+        )
+        .says("a subscription goes on")
 }
 
 fn lost_task() -> Sabotage {
