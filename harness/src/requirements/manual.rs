@@ -12,10 +12,24 @@ use super::{Requirement, all, find};
 use crate::registry::{Rule, rules};
 
 /// Observable rows that no rule judges, and why. A final `*` stands for any ending.
-const UNJUDGED: &[(&str, &str)] = &[(
-    "tasks/*",
-    "The core tasks of 2025-11-25 were experimental, and an extension has replaced them.",
-)];
+const UNJUDGED: [(&str, &str); 4] = [
+    (
+        "tasks/*",
+        "The core tasks of 2025-11-25 were experimental, and an extension has replaced them.",
+    ),
+    (
+        "http/disconnect-not-cancel",
+        "It shows only with a slow tool whose effect is known.",
+    ),
+    (
+        "auth/wrong-audience-rejected",
+        "It needs a valid token that was issued for another resource.",
+    ),
+    (
+        "tasksext/access-checked",
+        "It needs the credentials of two different users.",
+    ),
+];
 
 const RULES_INTRODUCTION: &str = "\
 # Rules
@@ -213,16 +227,16 @@ fn the_pages_are_up_to_date() {
 }
 
 #[test]
-fn each_observable_row_is_either_judged_or_excused() {
-    let unsettled = all()
+fn each_observable_row_is_judged_or_excused() {
+    let open = all()
         .iter()
-        .filter(|row| row.observable && judges_of(row).is_empty() == excuse(row).is_none());
-    let unsettled: Vec<_> = unsettled.map(|row| row.id).collect();
-    assert!(unsettled.is_empty(), "{unsettled:?}");
-    for (pattern, _) in UNJUDGED {
+        .filter(|row| row.observable && judges_of(row).is_empty());
+    let unexcused = Vec::from_iter(open.filter(|row| excuse(row).is_none()).map(|row| row.id));
+    assert!(unexcused.is_empty(), "{unexcused:?}");
+    for (id, _) in UNJUDGED.iter().filter(|entry| !entry.0.ends_with('*')) {
         assert!(
-            pattern.ends_with('*') || find(pattern).is_some(),
-            "no row is {pattern}"
+            find(id).is_some_and(|row| judges_of(row).is_empty()),
+            "{id} needs no excuse"
         );
     }
 }
@@ -262,8 +276,8 @@ fn each_rule_is_well_defined_and_tested() {
             ),
             (!rule.fix.is_empty(), "has no fix"),
             (
-                rule.requirements().filter(|row| row.observable).count() == rule.judges.len(),
-                "judges a row that is unknown or unobservable",
+                rule.requirements().count() == rule.judges.len(),
+                "judges an unknown row",
             ),
             (
                 tests.contains(&format!("\"{}\"", rule.id)),
