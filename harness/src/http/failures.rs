@@ -5,10 +5,11 @@ use std::sync::atomic::Ordering;
 
 use serde_json::Value;
 
-use super::connection::Connection;
+use super::connection::{Connection, Post};
+use super::server;
 use super::site::Site;
 use crate::finding::Finding;
-use crate::lock;
+
 use crate::registry::rule;
 use crate::run::Run;
 use crate::session::{Exit, death};
@@ -34,7 +35,19 @@ rule!(COMPRESSED = "http/unasked-compression", Error, [],
 pub(super) enum Outage {
     /// Nobody has reported it yet.
     Crash(Exit),
+    /// A server that somebody else started has closed its port.
+    Gone,
     Reported(String),
+}
+
+impl Outage {
+    pub(super) fn finding(&self, run: &Run) -> Option<Finding> {
+        match self {
+            Self::Crash(exit) => Some(exited(run, exit)),
+            Self::Gone => Some(SERVER_GONE.finding("the server stopped accepting connections")),
+            Self::Reported(_) => None,
+        }
+    }
 }
 
 /// A crash that no session's request is to blame for.
@@ -62,48 +75,49 @@ pub(super) fn finding(failure: &Failure, request: &Arc<Value>) -> Option<Finding
 impl Site {
     /// Whether a failure means that no further request will get through.
     pub(super) async fn outage(&self, run: &Run, failure: &Failure) -> Option<Outage> {
-        if matches!(failure, Failure::Broken(_) | Failure::Unreachable(_))
-            && let Some((exit, is_news)) = self.server.death(&self.client.url).await
-        {
-            return Some(match is_news {
-                true => Outage::Crash(exit),
-                false => Outage::Reported(format!("the server {exit}")),
-            });
-        }
-        let why = format!("{}: {failure}", shown(&self.client.url));
-        // A remote host that stops answering may as well be our own network's fault.
-        let has_gone = self.client.is_local && self.was_reached.load(Ordering::Relaxed);
-        match failure {
-            Failure::Unreachable(_) if has_gone => {
-                run.report(SERVER_GONE.finding("the server stopped accepting connections"));
+        let url = &self.client.url;
+        if matches!(failure, Failure::Broken(_) | Failure::Unreachable(_)) {
+            match self.server.death(url).await {
+                Some((exit, true)) => return Some(Outage::Crash(exit)),
+                Some((exit, false)) => return Some(Outage::Reported(format!("the server {exit}"))),
+                None => {}
             }
+            // A remote host that stops answering may as well be our own network's fault.
+            let was_here = self.client.is_local && self.was_reached.load(Ordering::Relaxed);
+            if was_here && !server::is_listening(url).await {
+                return Some(Outage::Gone);
+            }
+        }
+        let why = format!("{}: {failure}", shown(url));
+        let why = match failure {
             Failure::Unreachable(cause) if cause.contains("UnknownIssuer") => {
-                run.give_up(format!(
-                    "{why}; name the certificate's issuer with --ca-cert"
-                ));
+                format!("{why}; name the certificate's issuer with --ca-cert")
             }
-            Failure::Unreachable(_) | Failure::Declined(_) => run.give_up(why.clone()),
+            Failure::Unreachable(_) | Failure::Declined(_) => why,
             _ => return None,
-        }
+        };
+        run.give_up(&why);
         Some(Outage::Reported(why))
     }
 }
 
 impl Connection {
-    /// Ends the session if the failure is an outage.
-    pub(super) async fn ends_with(&self, failure: &Failure) -> bool {
+    /// Ends the session if the failure of `post` is an outage.
+    pub(super) async fn ends_with(&self, failure: &Failure, post: Option<&Post>) -> bool {
         match self.site.outage(&self.run, failure).await {
+            None => return false,
+            Some(Outage::Reported(why)) => self.inbox.closed(why),
+            // Before its first answer, the session would take a crash for a failure to start.
             Some(Outage::Crash(exit)) if self.has_heard.load(Ordering::Relaxed) => {
                 self.inbox.exited(exit)
             }
-            // The session would take this for a failure to start, which it is not.
-            Some(Outage::Crash(exit)) => {
-                let opening = lock(&self.awaited).values().next().cloned();
-                self.report(exited(&self.run, &exit), opening.as_deref());
-                self.inbox.closed(format!("the server {exit}"));
+            Some(outage) => {
+                if let Some(finding) = outage.finding(&self.run) {
+                    let why = finding.message.clone();
+                    self.report(finding, post);
+                    self.inbox.closed(why);
+                }
             }
-            Some(Outage::Reported(why)) => self.inbox.closed(why),
-            None => return false,
         }
         true
     }

@@ -13,7 +13,7 @@ use super::connection::{Connection, Post};
 use super::{refusals, shown_body};
 use crate::finding::{Finding, Severity};
 use crate::lock;
-use crate::protocol::Id;
+use crate::protocol::{Id, meta};
 use crate::registry::rule;
 use crate::transport::http::{Event, Response};
 
@@ -136,7 +136,11 @@ impl Connection {
                 None => self.check_response(stream, &outline, text),
             };
             if let Some(finding) = finding {
+                let is_copy = finding.rule == BROADCAST.id;
                 self.report(finding.evidence(shown_body(text)), stream.post);
+                if is_copy {
+                    return;
+                }
             }
         }
         self.inbox.payload(text);
@@ -196,10 +200,11 @@ impl Connection {
             && self.old_endpoint.get().is_none()
             && !stream.post.is_some_and(owns)
             && lock(&self.awaited).values().any(|post| owns(post));
-        let is_change = method.ends_with("/list_changed") || method.ends_with("/updated");
+        let subscription = Id::of(&outline.params["_meta"][meta::SUBSCRIPTION_ID]);
+        let subscription = subscription.filter(|id| lock(&self.awaited).contains_key(id));
         let (message, severity) = match stream.post {
-            Some(post) if post.modern && is_change && post.method() != "subscriptions/listen" => (
-                "a change notification came outside subscriptions/listen",
+            Some(post) if subscription.is_some_and(|id| !post.ids.contains(&id)) => (
+                "a subscription's notification came on the stream of another request",
                 Severity::Warning,
             ),
             Some(_) if is_astray => (

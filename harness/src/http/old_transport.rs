@@ -145,7 +145,10 @@ impl Connection {
         let waiting: Vec<_> = lock(&self.awaited).values().cloned().collect();
         let request = waiting.first().map(|post| Arc::clone(&post.message));
         let request = request.unwrap_or_default();
-        if self.ends_with(&failure).await {
+        if self
+            .ends_with(&failure, waiting.first().map(Arc::as_ref))
+            .await
+        {
             return;
         }
         if waiting.iter().all(|post| post.is_proper()) {

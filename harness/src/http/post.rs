@@ -201,7 +201,7 @@ impl Connection {
     ) {
         let why = failure.to_string();
         let is_broken = matches!(failure, Failure::Broken(_));
-        if self.ends_with(&failure).await {
+        if self.ends_with(&failure, Some(post)).await {
             return;
         }
         if is_broken && response.is_none() && request.body.len() > LARGE_BODY {

@@ -41,7 +41,7 @@ rule!(SCOPE_CHALLENGE = "auth/scope-not-named", Note, ["auth/insufficient-scope-
     why: "Clients cannot ask the user for the right permission.",
     fix: "send WWW-Authenticate: Bearer error=\"insufficient_scope\", scope=\"...\", resource_metadata=\"...\"");
 
-rule!(ONE_SESSION = "http/second-session-refused", Error, [],
+rule!(pub(super) ONE_SESSION = "http/second-session-refused", Error, [],
     what: "The server refuses `initialize` once it has had a session.",
     why: "A second client cannot connect, and often not even the first one after a restart.",
     fix: "make a new transport for each initialize, and keep them by session id");

@@ -232,7 +232,7 @@ fn address(url: &Url) -> String {
     format!("{}:{port}", url.host_str().unwrap_or_default())
 }
 
-async fn is_listening(url: &Url) -> bool {
+pub(super) async fn is_listening(url: &Url) -> bool {
     let Ok(Ok(stream)) = timeout(AFTERMATH, TcpStream::connect(address(url))).await else {
         return false;
     };

@@ -6,7 +6,7 @@ use super::modern::{OVERCHECKED, expect_match, expect_mismatch};
 use super::prober::Prober;
 use crate::finding::Severity;
 use crate::protocol::{Surface, code};
-use crate::run::Permission;
+
 use crate::schema;
 use crate::transport::http::Request;
 use crate::transport::http::headers::{self, Mirrored};
@@ -19,13 +19,17 @@ pub(super) async fn check(prober: &Prober<'_>, surface: &Surface) {
         let arguments = Mirrored::of(tool).into_iter();
         arguments.map(move |argument| (tool, argument))
     });
-    let (allowed, refused): (Vec<_>, Vec<_>) = mirrored
-        .partition(|(tool, _)| !matches!(prober.run.permission(tool), Permission::Refused(_)));
+    let (allowed, refused): (Vec<_>, Vec<_>) =
+        mirrored.partition(|(tool, _)| prober.is_permitted(tool));
     if allowed.is_empty() && !refused.is_empty() {
         let why = "no tool that has one may be called; name one with --allow";
         prober.run.skip("Mcp-Param headers", why);
     }
-    for (tool, argument) in allowed.iter().take(MAX_ARGUMENTS) {
+    for (tool, argument) in allowed
+        .iter()
+        .filter(|(tool, _)| prober.may_call(tool))
+        .take(MAX_ARGUMENTS)
+    {
         probe(prober, tool, argument).await;
     }
 }

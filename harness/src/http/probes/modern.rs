@@ -2,13 +2,13 @@
 
 use reqwest::header::HeaderMap;
 use reqwest::{Method, StatusCode};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::prober::{Answer, Prober};
 use crate::http::refusals::{modern_status, wrong_status};
 use crate::protocol::{ListKind, Revision, Surface, code, meta};
 use crate::registry::rule;
-use crate::run::Permission;
+
 use crate::transport::http::{Request, headers};
 
 rule!(UNCHECKED = "http/header-not-checked", Warning,
@@ -88,7 +88,7 @@ pub(super) async fn expect_mismatch(
         Some(code::UNSUPPORTED_VERSION) => header == "MCP-Protocol-Version",
         Some(_) => !is_valid,
         // Gateways and HTTP stacks refuse without a JSON-RPC body.
-        None => answer.response.status.is_client_error(),
+        None => answer.response.status.is_client_error() || !(is_valid || answer.is_served()),
     };
     if !is_right {
         let what = format!("a request whose {header} {fault}");
@@ -119,9 +119,7 @@ async fn name_header(prober: &Prober<'_>, surface: &Surface) {
         ListKind::Prompts => prober.message("prompts/get", json!({"name": name})),
         _ => prober.message("resources/read", json!({"uri": name})),
     };
-    let is_harmless = |kind, item: &&Value| {
-        kind != ListKind::Tools || !matches!(prober.run.permission(item), Permission::Refused(_))
-    };
+
     for kind in [ListKind::Tools, ListKind::Prompts, ListKind::Resources] {
         if !surface.declares(kind.capability()) {
             continue;
@@ -132,7 +130,7 @@ async fn name_header(prober: &Prober<'_>, surface: &Surface) {
         let item = surface
             .items(kind)
             .iter()
-            .find(|item| is_harmless(kind, item));
+            .find(|item| kind != ListKind::Tools || prober.may_call(item));
         let Some(name) = item.and_then(|item| item[kind.key()].as_str()) else {
             continue;
         };

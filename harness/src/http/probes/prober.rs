@@ -11,12 +11,13 @@ use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap};
 use serde_json::{Value, json};
 
 use crate::finding::Finding;
-use crate::http::failures::{self, Outage};
+
+use crate::http::refusals::ONE_SESSION;
 use crate::http::shown_body;
 use crate::http::site::Site;
-use crate::protocol::{Revision, meta};
+use crate::protocol::{self, Revision, meta};
 use crate::registry::Rule;
-use crate::run::Run;
+use crate::run::{Permission, Run};
 use crate::transport::http::{Event, Failure, Request, Response, headers};
 
 /// After so many, the remaining probes would only add waiting.
@@ -120,6 +121,20 @@ impl<'a> Prober<'a> {
         }
     }
 
+    pub(super) fn is_permitted(&self, tool: &Value) -> bool {
+        !matches!(self.run.permission(tool), Permission::Refused(_))
+    }
+
+    /// A tool that has already crashed or hung would only do so again.
+    pub(super) fn may_call(&self, tool: &Value) -> bool {
+        let subject =
+            protocol::subject(&json!({"method": "tools/call", "params": {"name": tool["name"]}}));
+        let breaks = |finding: &Finding| {
+            finding.subject == subject && matches!(finding.area(), "process" | "http")
+        };
+        self.is_permitted(tool) && !self.run.findings.any(breaks)
+    }
+
     /// The user's example, or else plain values.
     pub(super) fn arguments(&self, tool: &Value) -> Value {
         let examples = tool["name"]
@@ -160,9 +175,15 @@ impl<'a> Prober<'a> {
 
     /// Goes through the opening of the era. False if the server does not.
     pub(super) async fn open(&mut self) -> bool {
-        let Some(answer) = self.ask(self.opening()).await.filter(Answer::is_served) else {
+        let Some(answer) = self.ask(self.opening()).await else {
             return false;
         };
+        if !answer.is_served() {
+            if matches!(answer.status(), 400 | 409) && !self.revision.is_modern() {
+                self.report(answer.finding(&ONE_SESSION, "a further client's opening"));
+            }
+            return false;
+        }
         if !self.revision.is_modern() && !self.is_old() {
             self.session = self.session_of(&answer);
             let initialized = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
@@ -211,11 +232,9 @@ impl<'a> Prober<'a> {
             _ => {
                 let outage = self.site.outage(self.run, &failure).await?;
                 self.timeouts.set(MAX_TIMEOUTS + 1);
-                if let Outage::Crash(exit) = outage {
-                    let mut finding = failures::exited(self.run, &exit);
-                    finding.during = Some(describe(&request));
-                    self.report(finding);
-                }
+                let mut finding = outage.finding(self.run)?;
+                finding.during = Some(describe(&request));
+                self.report(finding);
             }
         }
         None

@@ -60,7 +60,7 @@ pub fn serve(exchange: &mut Exchange) -> io::Result<()> {
             exchange.set("Mcp-Session-Id", &id);
         }
         id
-    } else if has("task-list") {
+    } else if has("task-list") && exchange.header("mcp-protocol-version") != Some("1999-01-01") {
         String::new()
     } else if let Some(status) = refusal(exchange) {
         return exchange.json(status, &doubles::error(&Value::Null, -32000, "Bad session"));

@@ -34,6 +34,9 @@ static SERVER: LazyLock<Server> = LazyLock::new(|| {
         "annotations": {"readOnlyHint": !has("writer")},
     });
     let mut server = Server::new("http-saboteur").defined_tool(echo, |_| doubles::text("echo"));
+    if has("changes-on-calls") {
+        server = server.capability("tools", json!({"listChanged": true}));
+    }
     if has("task-list") {
         server = server.capability("tasks", json!({"list": {}}));
         server = server.method("tasks/list", |_| Ok(json!({"tasks": []})));

@@ -1,12 +1,16 @@
 //! Streamable HTTP as of 2026-07-28.
 
 use std::io;
+use std::sync::OnceLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use crate::exchange::{Exchange, event};
 use crate::{SERVER, answers, has};
+
+/// The id of the one `subscriptions/listen` that is served.
+static SUBSCRIPTION: OnceLock<Value> = OnceLock::new();
 
 pub fn serve(exchange: &mut Exchange) -> io::Result<()> {
     if exchange.method != "POST" {
@@ -17,6 +21,16 @@ pub fn serve(exchange: &mut Exchange) -> io::Result<()> {
         .or(exchange.header("last-event-id"));
     if has("minds-legacy-headers") && has_legacy_header.is_some() {
         return exchange.status(404);
+    }
+    if has("changes-on-calls") && exchange.calls("subscriptions/listen") {
+        let id = SUBSCRIPTION.get_or_init(|| exchange.message["id"].clone());
+        let honoured = json!({"notifications": {"toolsListChanged": true}});
+        exchange.begin_stream(&subscribed(
+            "notifications/subscriptions/acknowledged",
+            id,
+            honoured,
+        ))?;
+        return exchange.hold();
     }
     let Some(mut answer) = SERVER.answer(&exchange.message) else {
         return exchange.status(202);
@@ -46,16 +60,20 @@ pub fn serve(exchange: &mut Exchange) -> io::Result<()> {
         exchange.set("X-Accel-Buffering", "no");
     }
     let mut events = event(&answer);
-    if has("change-on-any-stream") {
+    if exchange.calls("tools/call")
+        && let Some(id) = SUBSCRIPTION.get()
+    {
         events.insert_str(
             0,
-            &event(&doubles::notification(
-                "notifications/tools/list_changed",
-                json!({}),
-            )),
+            &subscribed("notifications/tools/list_changed", id, json!({})),
         );
     }
     answers::stream(exchange, &events)
+}
+
+fn subscribed(method: &str, id: &Value, mut params: Value) -> String {
+    params["_meta"] = json!({doubles::SUBSCRIPTION_ID: id});
+    event(&doubles::notification(method, params))
 }
 
 /// The first header that does not mirror the body.
