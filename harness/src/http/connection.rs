@@ -149,6 +149,13 @@ impl Connection {
         }
     }
 
+    pub(super) async fn delete(&self, session: HeaderMap) {
+        if session.contains_key(headers::SESSION) {
+            let request = Request::new(Method::DELETE, session);
+            let _ = tokio::time::timeout(DELETE_TIMEOUT, self.site.send(&request, &|_| {})).await;
+        }
+    }
+
     /// Notes what later requests need from an answer.
     pub(super) fn learn(&self, post: &Post, answer: &[u8]) {
         let result = || serde_json::from_slice::<Value>(answer).unwrap_or_default();
@@ -302,11 +309,7 @@ impl Wire for HttpWire {
                 connection.site.may_be_frozen.store(true, Ordering::Relaxed);
             }
             let session = std::mem::take(&mut *lock(&connection.session));
-            if session.contains_key(headers::SESSION) {
-                let request = Request::new(Method::DELETE, session);
-                let delete = connection.site.client.send(&request, &|_| {});
-                let _ = tokio::time::timeout(DELETE_TIMEOUT, delete).await;
-            }
+            connection.delete(session).await;
             lock(&self.lease).take();
         })
     }

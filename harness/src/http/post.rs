@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::StatusCode;
+use reqwest::header::HeaderMap;
 use serde_json::Value;
 
 use super::connection::{Connection, Post};
-use super::ledger::Stream;
+use super::ledger::{Ledger, Stream};
 use super::{failures, shown_body};
 use crate::finding::Severity;
 use crate::lock;
@@ -75,14 +76,13 @@ impl Connection {
         slot: &mut Option<Response>,
     ) -> Result<(), Failure> {
         let client = &self.site.client;
-        let postpone = |pause| {
-            post.ids
-                .iter()
-                .for_each(|id| self.inbox.postpone(id, pause))
-        };
+
         let waiting = |pause| match post.ids.is_empty() {
             true => self.postpone(pause),
-            false => postpone(pause),
+            false => post
+                .ids
+                .iter()
+                .for_each(|id| self.inbox.postpone(id, pause)),
         };
         let _turn = match post.ids.is_empty() || post.method() == "subscriptions/listen" {
             true => None,
@@ -97,7 +97,7 @@ impl Connection {
             return Ok(());
         }
         if post.method() == "initialize" {
-            self.adopt_session(post, response);
+            self.adopt_session(post, &response.headers).await;
         }
         if post.ids.is_empty() {
             self.acknowledged(post, response).await;
@@ -109,8 +109,8 @@ impl Connection {
         }
     }
 
-    fn adopt_session(&self, post: &Post, response: &Response) {
-        let Some(id) = response.headers.get(headers::SESSION) else {
+    async fn adopt_session(&self, post: &Post, fields: &HeaderMap) {
+        let Some(id) = fields.get(headers::SESSION) else {
             return;
         };
         if id.is_empty() || !id.as_bytes().iter().all(u8::is_ascii_graphic) {
@@ -118,7 +118,16 @@ impl Connection {
             let evidence = format!("Mcp-Session-Id: {}", id.as_bytes().escape_ascii());
             self.report(finding.evidence(evidence), Some(post));
         }
+        let earlier = lock(&self.session).clone();
         lock(&self.session).insert(headers::SESSION, id.clone());
+        // A second `initialize` may have begun another session.
+        if earlier
+            .get(headers::SESSION)
+            .is_some_and(|earlier| earlier != id)
+        {
+            *lock(&self.ledger) = Ledger::default();
+            self.delete(earlier).await;
+        }
     }
 
     async fn acknowledged(&self, post: &Post, response: &mut Response) {
@@ -162,7 +171,8 @@ impl Connection {
             self.report(finding, Some(post));
         }
         let mut stream = Stream::of(Some(post), response);
-        if !blank || body.starts_with(b"{\"") && response.media_type == JSON {
+        // Clients do not read the body of a 202.
+        if !blank {
             self.receive(&mut stream, &body);
         }
         let message = format!("a request got status {status}, and no response in the body");

@@ -107,7 +107,11 @@ impl Connection {
                 return Ok(());
             }
             let asked = &post.message["params"]["protocolVersion"];
-            if self.site.opened_with.get() == Some(asked) && lock(&self.session).is_empty() {
+            let is_known = || self.run.findings.any(|found| found.rule == ONE_SESSION.id);
+            if (self.site.opened_with.get() == Some(asked) || is_known())
+                && !post.modern
+                && lock(&self.session).is_empty()
+            {
                 let finding =
                     ONE_SESSION.finding(format!("a further client's initialize got {refusal}"));
                 self.spoil(post, finding.evidence(shown_body(&body)));

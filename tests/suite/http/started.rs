@@ -69,7 +69,7 @@ fn a_crash_is_shown_with_its_log_and_the_server_is_started_again() {
     assert!(
         checked.server()["checked"]
             .to_string()
-            .contains("probes of http://")
+            .contains("probes of Streamable HTTP")
     );
 }
 

@@ -21,7 +21,6 @@ use crate::protocol::{Revision, Surface, code};
 use crate::registry::rule;
 use crate::run::{Run, Survey};
 use crate::text::counted;
-use crate::transport::http::shown;
 
 rule!(BAD_BODY = "http/bad-json-not-refused", Warning, ["jsonrpc/parse-error-http"],
     what: "A body that is not JSON gets a success or a 5xx status.",
@@ -54,8 +53,14 @@ pub(crate) async fn probe(run: &Run, survey: &Survey) {
         requests += prober.sent();
     }
     if requests > 0 {
-        let url = shown(&site.client.url);
-        run.checked("http", format!("{} of {url}", counted(requests, "probe")));
+        let transport = match site.is_old.load(Ordering::Relaxed) {
+            true => "HTTP+SSE",
+            false => "Streamable HTTP",
+        };
+        run.checked(
+            "http",
+            format!("{} of {transport}", counted(requests, "probe")),
+        );
     }
 }
 
