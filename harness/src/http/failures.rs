@@ -27,6 +27,10 @@ rule!(TOO_LARGE = "http/answer-too-large", Error, [],
     what: "A body or an SSE event goes past the size limit.",
     why: "Clients hold a whole message in memory, so an endless one brings them down.",
     fix: "page or cut the result, and end each SSE event with a blank line");
+rule!(pub(super) ENDLESS = "http/answer-never-ends", Error, [],
+    what: "An answer keeps arriving, and never adds up to the response.",
+    why: "Clients act only on whole messages. An SSE event is whole after a blank line.",
+    fix: "write each message at once, and end each SSE event with a blank line");
 rule!(COMPRESSED = "http/unasked-compression", Error, [],
     what: "An answer is compressed, though the request says Accept-Encoding: identity.",
     why: "Clients without a decompressor cannot read it. mcp-check unpacks nothing, so no small answer can grow into a huge one.",
@@ -67,6 +71,7 @@ pub(super) fn finding(failure: &Failure, request: &Arc<Value>) -> Option<Finding
         }
         Failure::Broken(_) => Some(CONNECTION_LOST.finding(message)),
         Failure::TooLarge => Some(TOO_LARGE.finding(message)),
+        Failure::Filler => Some(ENDLESS.finding(message)),
         Failure::Compressed(_) => Some(COMPRESSED.finding(message)),
         Failure::Unreachable(_) | Failure::Declined(_) | Failure::TimedOut => None,
     }

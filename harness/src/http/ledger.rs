@@ -59,6 +59,8 @@ pub(super) struct Stream<'a> {
     status: StatusCode,
     pub(super) last_event: Option<String>,
     pub(super) retry: Option<Duration>,
+    /// The next pause before resuming, if the stream names none.
+    pub(super) backoff: Duration,
     pub(super) is_resumed: bool,
     /// It had something unreadable or with a strange id, which the judge reports.
     pub(super) had_unusable_answer: bool,
@@ -73,6 +75,7 @@ impl<'a> Stream<'a> {
             status: response.status,
             last_event: None,
             retry: None,
+            backoff: Duration::ZERO,
             is_resumed: false,
             had_unusable_answer: false,
         }

@@ -1,7 +1,7 @@
 //! One POST from start to end, and what an accepted one must be answered with.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
@@ -39,18 +39,14 @@ rule!(BAD_SESSION_ID = "http/bad-session-id", Warning, ["http/session-id-ascii"]
     what: "The session id is empty, or has characters other than visible ASCII.",
     why: "Clients and proxies trim, re-encode or refuse such a header, and lose the session.",
     fix: "use a random UUID as the session id");
-rule!(ENDLESS = "http/answer-never-ends", Error, [],
-    what: "An answer has begun to arrive, and is still not complete at the time limit.",
-    why: "Clients act only on whole messages. An SSE event is whole after a blank line.",
-    fix: "write each message at once, and end each SSE event with a blank line");
 
 impl Connection {
     pub(super) async fn deliver(self: Arc<Self>, post: Arc<Post>, body: Vec<u8>) {
         let request = self.request(&post, body);
-        let mut response = None;
+        let (mut response, began) = (None, Instant::now());
         let outcome = tokio::select! {
             outcome = self.exchange(&post, &request, &mut response) => outcome,
-            () = self.stopped(&post) => return self.left_unanswered(&post, response),
+            () = self.stopped(&post) => return self.left_unanswered(&post, response, began),
         };
         match outcome {
             Ok(()) if post.method() == "notifications/initialized" => self.listen().await,
@@ -185,21 +181,19 @@ impl Connection {
     }
 
     /// The session reports the timeout. Half a message says why it happened.
-    fn left_unanswered(&self, post: &Post, response: Option<Response>) {
+    fn left_unanswered(&self, post: &Post, response: Option<Response>, began: Instant) {
         self.settle(post);
-        let Some(response) = response.filter(|_| post.is_proper()) else {
+        // A call that is cancelled early may well be in the middle of a message.
+        let had_time = began.elapsed() > self.run.settings.timeout / 2;
+        let Some(response) = response.filter(|response| had_time && response.unfinished() > 0)
+        else {
             return;
         };
-        let message = if response.unfinished() > 0 && response.is_stream() {
-            "an SSE event was begun, and the blank line that ends it never came"
-        } else if response.unfinished() > 0 {
-            "the body of an answer was begun and never finished"
-        } else if response.received > 1 << 20 {
-            "the stream sent events without end, and never the response"
-        } else {
-            return;
+        let message = match response.is_stream() {
+            true => "an SSE event was begun, and the blank line that ends it never came",
+            false => "the body of an answer was begun and never finished",
         };
-        self.report(ENDLESS.finding(message).about(&post.message), Some(post));
+        self.report(failures::ENDLESS.finding(message), Some(post));
     }
 
     async fn failed(

@@ -23,8 +23,6 @@ const LINGER: Duration = Duration::from_millis(100);
 const LISTEN_WAIT: Duration = Duration::from_millis(500);
 const MIN_RETRY: Duration = Duration::from_millis(50);
 const MAX_RETRY: Duration = Duration::from_secs(5);
-/// In a row, without an event.
-const MAX_RECONNECTS: usize = 3;
 
 rule!(ENDED_EARLY = "http/stream-ended-early", Error, ["http/sse-includes-response", "http/sse-no-early-close"],
     what: "A request's stream ends before its response.",
@@ -122,7 +120,8 @@ impl Connection {
 
     /// Waits as long as the stream asked, and goes on from its last event.
     async fn reopen(&self, stream: &mut Stream<'_>) -> Option<Response> {
-        let pause = stream.retry.unwrap_or_default();
+        let pause = stream.retry.unwrap_or(stream.backoff);
+        stream.backoff = (2 * stream.backoff).clamp(2 * MIN_RETRY, MAX_RETRY);
         sleep(pause.clamp(MIN_RETRY, MAX_RETRY)).await;
         stream.is_resumed = stream.last_event.is_some();
         self.get(stream.last_event.as_deref()).await
@@ -174,15 +173,14 @@ impl Connection {
         self.site.holds_back_get.store(false, Ordering::Relaxed);
         drop(opened);
         let mut stream = Stream::of(None, &response);
-        let mut idle = 0;
-        while idle < MAX_RECONNECTS {
-            if let Err(failure @ (Failure::TooLarge | Failure::Compressed(_))) =
+        loop {
+            if let Err(failure @ (Failure::TooLarge | Failure::Filler | Failure::Compressed(_))) =
                 self.drain(&mut stream, &mut response).await
             {
                 let finding = failures::finding(&failure, &Arc::default());
                 return self.inbox.findings().extend(finding);
             }
-            idle = if response.received == 0 { idle + 1 } else { 0 };
+
             match self.reopen(&mut stream).await {
                 Some(reopened) => response = reopened,
                 None => return,

@@ -146,7 +146,7 @@ fn legacy_sessions_and_streams() {
         ("legacy polls no-retry", "note", "http/closed-without-retry", "retry"),
     ]);
     run(&["--revision", "2025-06-18"], &[
-        ("legacy polls", "warning", "http/stream-ended-early", "this revision"),
+        ("legacy polls in-any-revision", "warning", "http/stream-ended-early", "this revision"),
     ]);
 }
 
@@ -193,10 +193,10 @@ fn hostile_answers_end_with_their_cause() {
     run(&[], &[
         ("modern endless-body", "error", "http/answer-too-large", "MiB"),
         ("modern endless-event", "error", "http/answer-too-large", "MiB"),
+        ("modern endless-stream", "error", "http/answer-never-ends", "without end"),
         ("modern gzip", "error", "http/unasked-compression", "gzip"),
     ]);
     run(&["--timeout", "2s"], &[
-        ("modern endless-stream", "error", "http/answer-never-ends", ""),
         ("modern dripping-stream", "error", "http/answer-never-ends", "blank line"),
     ]);
 }

@@ -17,6 +17,8 @@ pub(crate) enum Failure {
     Declined(String),
     #[error("one message is larger than {} MiB", MAX_MESSAGE >> 20)]
     TooLarge,
+    #[error("the stream sends comments or empty events without end, and no message")]
+    Filler,
     #[error("the answer has `Content-Encoding: {0}`, though the request accepts no compression")]
     Compressed(String),
 }

@@ -15,6 +15,8 @@ pub(crate) const JSON: &str = "application/json";
 pub(crate) const EVENT_STREAM: &str = "text/event-stream";
 /// Past this size a message waits its turn, so that many endless ones cannot add up.
 const LARGE: usize = 1 << 20;
+/// Bytes in a row that are no message: more than the keep-alives of a day.
+const MAX_FILLER: usize = 1 << 20;
 
 pub(crate) struct Response {
     pub(crate) status: StatusCode,
@@ -22,7 +24,8 @@ pub(crate) struct Response {
     /// The content type in lower case, without parameters.
     pub(crate) media_type: String,
     /// Bytes of the body read so far.
-    pub(crate) received: usize,
+    received: usize,
+    received_at_last_message: usize,
     source: reqwest::Response,
     parser: Parser,
     events: VecDeque<Event>,
@@ -38,6 +41,7 @@ impl Response {
             headers: std::mem::take(source.headers_mut()),
             media_type: String::new(),
             received: 0,
+            received_at_last_message: 0,
             source,
             parser: Parser::default(),
             events: VecDeque::new(),
@@ -86,7 +90,14 @@ impl Response {
             // A flood of small events must not starve the timers.
             tokio::task::consume_budget().await;
             if let Some(event) = self.events.pop_front() {
+                if event.is_message() {
+                    self.received_at_last_message = self.received;
+                }
                 return Ok(Some(event));
+            }
+            // A message of many short lines is smaller than the bytes that carry it.
+            if self.received - self.received_at_last_message > MAX_FILLER + 8 * self.unfinished() {
+                return Err(Failure::Filler);
             }
             if self.unfinished() > MAX_MESSAGE {
                 (self.parser, self.whole, self.large_turn) = Default::default();

@@ -3,20 +3,23 @@
 use std::time::Duration;
 use std::{io, process, thread};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::exchange::{Exchange, event};
 use crate::has;
 
-/// `Some` if a quirk has dealt with the request. Most strike at `tools/list`, or else at `echo`.
+/// `Some` if a quirk has dealt with the request. They strike at `tools/list` by default.
 pub fn spoil(exchange: &mut Exchange, answer: &Value) -> Option<io::Result<()>> {
-    let is_target = match has("on-call") {
-        true => exchange.calls("tools/call") && exchange.message["params"]["name"] == "echo",
-        false => exchange.calls("tools/list") && exchange.message["params"]["cursor"].is_null(),
+    let method = if has("on-call") {
+        "tools/call"
+    } else {
+        "tools/list"
     };
+    if answer["result"].is_null() || !(exchange.calls(method) || has("on-all")) {
+        return None;
+    }
     let text = answer.to_string();
-    let quirks = crate::QUIRKS.iter().filter(|_| is_target);
-    quirks.into_iter().find_map(|quirk| {
+    crate::QUIRKS.iter().find_map(|quirk| {
         Some(match quirk.as_str() {
             "plain-text" => exchange.reply(200, "text/plain", &text),
             "request-202" => exchange.status(202),
@@ -58,6 +61,20 @@ pub fn spoil(exchange: &mut Exchange, answer: &Value) -> Option<io::Result<()>> 
                 &": more\n\n".repeat(1 << 12),
                 1,
             ),
+            "chatter" => {
+                let log = doubles::notification(
+                    "notifications/message",
+                    json!({"level": "info", "data": "x"}),
+                );
+                forever(
+                    exchange,
+                    "text/event-stream",
+                    ":\n",
+                    &event(&log).repeat(1000),
+                    0,
+                )
+            }
+            "keep-alives" => forever(exchange, "text/event-stream", ":\n", ":\n\n", 50),
             "dripping-stream" => forever(exchange, "text/event-stream", "data: {", " ", 50),
             _ => return None,
         })

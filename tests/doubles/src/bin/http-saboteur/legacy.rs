@@ -130,7 +130,8 @@ fn post(exchange: &mut Exchange, id: &str) -> io::Result<()> {
     };
     let mut events = format!("{priming}id: {stream}-1\n{}", event(&answer));
     if exchange.calls("tools/list") {
-        if has("polls") {
+        let may_poll = exchange.header("mcp-protocol-version") == Some(doubles::LATEST_LEGACY);
+        if has("polls") && (may_poll || has("in-any-revision")) {
             events = format!(
                 "{}{priming}",
                 if has("no-retry") { "" } else { "retry: 10\n" }
