@@ -95,6 +95,19 @@ impl Secrets {
             if text.contains(value) {
                 text = text.replace(value, &format!("[secret {name}]")).into();
             }
+            // Text that was clipped before it came here may begin or end inside the secret.
+            let cuts = value
+                .char_indices()
+                .map(|(at, _)| at)
+                .filter(|_| text.contains('…'));
+            let pieces =
+                cuts.flat_map(|at| [format!("{}…", &value[..at]), format!("…{}", &value[at..])]);
+            let pieces: Vec<_> = pieces
+                .filter(|piece| piece.len() >= MIN_LENGTH + '…'.len_utf8() && text.contains(piece))
+                .collect();
+            for piece in pieces {
+                text = text.replace(&piece, &format!("[secret {name}]…")).into();
+            }
         }
         text
     }
@@ -126,4 +139,27 @@ fn spellings(secret: &str) -> impl Iterator<Item = String> {
         encoded,
     ]
     .into_iter()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Secrets;
+
+    #[test]
+    fn secrets_are_masked_whole_escaped_and_clipped() {
+        let secrets = Secrets::among([
+            ("API_KEY", "abc\"def-123456"),
+            ("DB", "pg://me:hunter22@db/x"),
+            ("KEY_FILE", "/etc/key.pem"),
+            ("MAX_TOKENS", "100000"),
+        ]);
+        assert_eq!(
+            secrets.mask(r#"abc\"def-123456 hunter22 abc"def-1…"#),
+            "[secret API_KEY] [secret DB] [secret API_KEY]…"
+        );
+        assert_eq!(
+            secrets.mask("/etc/key.pem 100000 abc…"),
+            "/etc/key.pem 100000 abc…"
+        );
+    }
 }

@@ -159,6 +159,20 @@ fn a_slip_exits_2_and_names_the_cause() {
 }
 
 #[test]
+fn an_option_after_the_command_is_pointed_out() {
+    let run = |before: &[&str]| {
+        Project::new()
+            .command()
+            .current_dir("/")
+            .args(before)
+            .args([&binary("unruly"), "exits-0", "--strict"])
+            .assert()
+    };
+    run(&[]).stderr(contains("--strict goes to the server"));
+    run(&["--"]).stderr("");
+}
+
+#[test]
 fn completions_know_the_subcommands() {
     Project::new()
         .command()

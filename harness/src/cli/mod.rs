@@ -15,8 +15,8 @@ mod record;
 mod review;
 mod shell;
 mod verdict;
+mod word_order;
 
-use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
@@ -84,7 +84,7 @@ enum Subcommand {
 
 /// The whole program.
 pub fn main() -> ExitCode {
-    let cli = Cli::parse_from(tidy(std::env::args_os().collect()));
+    let cli = Cli::parse_from(word_order::tidy(std::env::args_os().collect()));
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build();
@@ -156,34 +156,4 @@ async fn demo(mut args: CheckArgs) -> Result<u8> {
     args.server.server = vec![program.display().to_string(), "notes-server".to_owned()];
     args.server.options.config = Some(config);
     args.execute(Extent::Everything, runner::everything).await
-}
-
-/// Words after the server belong to it. But a URL takes none, and a subcommand is no server,
-/// so options may stand on either side of those.
-fn tidy(mut words: Vec<OsString>) -> Vec<OsString> {
-    let server_of = |words: &[OsString]| {
-        let matches = Cli::command().try_get_matches_from(words).ok()?;
-        let matches = matches
-            .subcommand()
-            .map_or(&matches, |(_, matches)| matches);
-        let server: Vec<String> = matches.try_get_many("server").ok()??.cloned().collect();
-        let start = words.len() - server.len();
-        (words[start - 1] != "--").then(|| (start, server[0].clone()))
-    };
-    let mut server = server_of(&words);
-    let is_subcommand = |word: &str| Cli::command().find_subcommand(word).is_some();
-    if let Some((start, first)) = &server
-        && is_subcommand(first)
-        && !words[1].to_str().is_some_and(is_subcommand)
-    {
-        words[1..=*start].rotate_right(1);
-        server = server_of(&words);
-    }
-    if let Some((start, first)) = server
-        && options::is_url(&first)
-        && !words.iter().any(|word| word == "--")
-    {
-        words[start..].rotate_left(1);
-    }
-    words
 }
