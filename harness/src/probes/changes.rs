@@ -16,11 +16,11 @@ use crate::registry::rule;
 rule!(LIST_UNANNOUNCED = "subscriptions/list-change-unannounced", Warning,
     ["tools/list-changed", "tools/list-changed-legacy", "resources/list-changed", "prompts/list-changed"],
     what: "The server declares listChanged, but a call changes the list and no notification follows.",
-    why: "Clients rely on the declaration and never list again, so users do not see the change.",
+    why: "Clients rely on the declaration and never list again, so users do not see the change. For resources this is a note where an SDK made the declaration by itself, or another of our processes may have made the change.",
     fix: "send the list_changed notification after the change, or do not declare listChanged");
 rule!(UPDATE_UNANNOUNCED = "subscriptions/update-unannounced", Warning, ["resources/updated-delivered"],
     what: "A call changes a resource that the client subscribed to, and no notification follows.",
-    why: "The client goes on showing the old contents.",
+    why: "The client goes on showing the old contents. It is a note where an SDK declared `subscribe` by itself, or another of our processes may have made the change.",
     fix: "send notifications/resources/updated after the change");
 
 const UPDATED: &str = "notifications/resources/updated";
@@ -232,7 +232,8 @@ fn report(p: &Prober, what: Watched, culprit: &str, change: &str) {
         .run
         .sandbox()
         .is_some_and(|sandbox| sandbox.name() == "namespaces");
-    p.report(if is_data && !is_private {
+    let is_excused = !is_private || p.quirks.declares_changes_unasked;
+    p.report(if is_data && is_excused {
         finding.severity(Severity::Note)
     } else {
         finding

@@ -166,6 +166,8 @@ async fn is_served(
 }
 
 async fn is_served_plainly(p: &mut Prober<'_>) -> bool {
+    // Further errors without an id may be on their way, and would be taken for our answer.
+    p.clear_blame().await;
     let answer = p.send(p.cheap_request(), Intent::Optional).await;
     answer.is_some_and(|answer| !answer.is_error())
 }

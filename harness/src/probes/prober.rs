@@ -46,6 +46,8 @@ pub(super) struct Quirks {
     pub(super) answers_unknown_tools: bool,
     pub(super) refuses_unknown_tools: bool,
     pub(super) python_sdk_1: bool,
+    /// The TypeScript and Python SDKs declare change notifications without being asked to.
+    pub(super) declares_changes_unasked: bool,
 }
 
 /// A request, and the result or error that it got.

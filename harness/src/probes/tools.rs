@@ -25,6 +25,9 @@ pub(super) async fn probe(p: &mut Prober<'_>) -> Option<()> {
         .await?;
     p.quirks.answers_unknown_tools = true;
     p.quirks.refuses_unknown_tools = answer.reply.failed();
+    let text = answer.reply.text();
+    p.quirks.declares_changes_unasked = text.ends_with(&format!("Tool {MISSING} not found"))
+        || (!answer.is_error() && text.starts_with("Unknown tool: "));
     p.report(unrefused(
         &answer,
         &UNKNOWN_TOOL,
