@@ -1,11 +1,13 @@
 # yaml-language-server: $schema=../harness/scenario.schema.json
-name: changes and progress are announced
+name: changes, logs and progress are announced
 server: notes
 answers: {elicitation: {content: {confirm: true}}}
 steps:
   - call: save_note
     with: {title: plan, body: first}
   - wait: notifications/resources/list_changed
+  - wait: notifications/message
+    expect: {$.level: info}
   - subscribe: notes://notes/plan
   - call: save_note
     with: {title: plan, body: second}

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::yaml::quoted;
+use super::yaml::word;
 use crate::error::{Context, Error, Result};
 use crate::files;
 
@@ -66,7 +66,7 @@ impl Snapshot {
         ];
         let header = header.into_iter().filter(|(_, value)| !value.is_empty());
         let header: String = header
-            .map(|(key, value)| format!("{key}: {}\n", quoted(value)))
+            .map(|(key, value)| format!("{key}: {}\n", word(value)))
             .collect();
         format!("---\n{header}---\n{}\n", self.text.trim_end())
     }

@@ -82,7 +82,7 @@ fn fits_block(text: &str) -> bool {
 }
 
 /// Bare if no YAML reader could take it for anything but text.
-fn word(text: &str) -> String {
+pub(super) fn word(text: &str) -> String {
     const SPECIAL: [&str; 9] = ["true", "false", "null", "yes", "no", "on", "off", "y", "n"];
     let is_safe =
         |c: char| (c.is_alphanumeric() && !is_hidden(c)) || " _-./,()'?!:@$=+".contains(c);
@@ -100,7 +100,7 @@ fn word(text: &str) -> String {
     }
 }
 
-pub(super) fn quoted(text: &str) -> String {
+fn quoted(text: &str) -> String {
     let escape = |out: &mut String, c: char| match u32::from(c) {
         code @ ..=0xffff => write!(out, "\\u{code:04x}"),
         code => write!(out, "\\U{code:08x}"),
