@@ -143,9 +143,8 @@ impl Connection {
             ..Request::post(headers, body)
         };
         match post.intent {
-            // Servers often hang up after refusing something, which must not hit the next request.
-            Intent::Improper => request.with(reqwest::header::CONNECTION, "close"),
-            _ => request,
+            Intent::Proper => request,
+            _ => request.closing(),
         }
     }
 

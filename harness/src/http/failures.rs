@@ -73,7 +73,7 @@ pub(super) fn finding(failure: &Failure, request: &Arc<Value>) -> Option<Finding
         Failure::TooLarge => Some(TOO_LARGE.finding(message)),
         Failure::Filler => Some(ENDLESS.finding(message)),
         Failure::Compressed(_) => Some(COMPRESSED.finding(message)),
-        Failure::Unreachable(_) | Failure::Declined(_) | Failure::TimedOut => None,
+        _ => None,
     }
 }
 
@@ -98,7 +98,7 @@ impl Site {
             Failure::Unreachable(cause) if cause.contains("UnknownIssuer") => {
                 format!("{why}; name the certificate's issuer with --ca-cert")
             }
-            Failure::Unreachable(_) | Failure::Declined(_) => why,
+            Failure::Unreachable(_) | Failure::Declined(_) | Failure::Throttled { .. } => why,
             _ => return None,
         };
         run.give_up(&why);

@@ -106,19 +106,7 @@ impl Connection {
             {
                 return Ok(());
             }
-            let asked = &post.message["params"]["protocolVersion"];
-            let is_known = || self.run.findings.any(|found| found.rule == ONE_SESSION.id);
-            if (self.site.opened_with.get() == Some(asked) || is_known())
-                && !post.modern
-                && lock(&self.session).is_empty()
-            {
-                let finding =
-                    ONE_SESSION.finding(format!("a further client's initialize got {refusal}"));
-                self.spoil(post, finding.evidence(shown_body(&body)));
-            } else if parsed["jsonrpc"].is_null() {
-                self.site
-                    .turn_away(&self.run, post.modern, self.site.no_endpoint(response));
-            }
+            self.opening_refused(post, response, &body, !parsed["jsonrpc"].is_null());
         } else if let Some(finding) = self.fault(post, request, response, is_error) {
             self.spoil(post, finding.evidence(shown_body(&body)));
         }
@@ -128,6 +116,26 @@ impl Connection {
         };
         self.refuse(post, &error);
         Ok(())
+    }
+
+    fn opening_refused(&self, post: &Post, response: &Response, body: &[u8], is_json_rpc: bool) {
+        let is_further = !post.modern && lock(&self.session).is_empty();
+        let message = format!(
+            "a further client's initialize got status {}",
+            response.describe()
+        );
+        let body = shown_body(body);
+        match self.site.opened_with.get().filter(|_| is_further) {
+            Some(version) if *version == post.message["params"]["protocolVersion"] => {
+                self.spoil(post, ONE_SESSION.finding(message).evidence(body));
+            }
+            // It may have refused any version, so this says nothing about the one asked for.
+            Some(_) if !body.to_lowercase().contains("version") => self.undelivered(post, &message),
+            _ if is_json_rpc => {}
+            _ => self
+                .site
+                .turn_away(&self.run, post.modern, self.site.no_endpoint(response)),
+        }
     }
 
     fn fault(

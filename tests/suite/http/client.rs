@@ -11,7 +11,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
 use super::{REMOTE, Saboteur, TOKEN, check_with, failure, spare_port};
-use crate::support::repository;
+use crate::support::{Project, repository};
 
 /// Another origin, which must never be contacted.
 struct Bystander(TcpListener);
@@ -117,6 +117,26 @@ fn a_server_that_is_not_local_must_authenticate() {
         "note"
     );
     check("writer oauth", &[("MCP_CHECK_TOKEN", TOKEN)]).assert_clean();
+}
+
+#[test]
+fn a_host_that_is_not_local_gets_few_requests_at_once() {
+    let (proxy, project) = (Saboteur::start("modern slow"), Project::new());
+    let calls = ["{call: echo}"; 12].join(", ");
+    let scenario = project.write(
+        "burst.yaml",
+        format!("name: burst\nsteps: [{{parallel: [{calls}]}}]\n"),
+    );
+    let arguments = [
+        "--scenarios",
+        scenario.to_str().unwrap(),
+        "--skip",
+        "echo",
+        REMOTE,
+    ];
+    let checked = check_with(&[("HTTP_PROXY", proxy.origin())], &arguments);
+    checked.assert_clean();
+    assert_eq!(checked.server()["scenarios"][0]["passed"], true);
 }
 
 #[test]

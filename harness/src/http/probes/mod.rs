@@ -11,8 +11,6 @@ mod streams;
 
 use std::sync::atomic::Ordering;
 
-use reqwest::header::CONNECTION;
-
 use self::prober::Prober;
 use super::site::Site;
 use crate::finding::Severity;
@@ -87,7 +85,7 @@ async fn era(prober: &mut Prober<'_>, surface: &Surface, is_only_era: bool) -> b
 }
 
 async fn bad_json(prober: &Prober<'_>) {
-    let mut request = prober.ordinary().with(CONNECTION, "close");
+    let mut request = prober.ordinary();
     request.body.pop();
     let Some(answer) = prober.ask(request).await else {
         return;

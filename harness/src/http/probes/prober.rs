@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use reqwest::Method;
-use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap};
+use reqwest::header::{ACCEPT, CONNECTION, CONTENT_TYPE, HeaderMap};
 use serde_json::{Value, json};
 
 use crate::finding::Finding;
@@ -219,6 +219,7 @@ impl<'a> Prober<'a> {
             return None;
         }
         self.sent.update(|sent| sent + 1);
+        request = request.closing();
         request.timeout = Some(self.run.settings.timeout);
         let failure = match self.site.send(&request, &|_| {}).await {
             Ok(response) => return Some(response),
@@ -299,7 +300,7 @@ fn describe(request: &Request) -> String {
     let headers = request
         .headers
         .iter()
-        .filter(|(name, _)| ![ACCEPT, CONTENT_TYPE].contains(name));
+        .filter(|(name, _)| ![ACCEPT, CONNECTION, CONTENT_TYPE].contains(name));
     let headers =
         headers.map(|(name, value)| format!("[{name}: {}] ", value.as_bytes().escape_ascii()));
     format!(

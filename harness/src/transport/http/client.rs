@@ -76,6 +76,12 @@ impl Request {
         self
     }
 
+    /// For a request that may be refused. Some servers then hang up without notice, or leave its
+    /// body unread, which must not hit the next request.
+    pub(crate) fn closing(self) -> Self {
+        self.with(header::CONNECTION, "close")
+    }
+
     pub(crate) fn without(mut self, name: HeaderName) -> Self {
         self.headers.remove(name);
         self
@@ -273,10 +279,8 @@ impl Client {
         let pause = asked.unwrap_or(Duration::from_millis(250 << retries));
         let mut resume_at = lock(&self.resume_at);
         if pause > MAX_RETRY_AFTER || retries == MAX_RETRIES {
-            *resume_at = Err(Failure::Declined(format!(
-                "the server limits our rate (429) and, after {retries} retries, asks us to wait {} s; try again later",
-                pause.as_secs()
-            )));
+            let seconds = pause.as_secs();
+            *resume_at = Err(Failure::Throttled { retries, seconds });
         } else if let Ok(resume_at) = &mut *resume_at {
             *resume_at = (Instant::now() + pause).max(*resume_at);
         }

@@ -12,9 +12,13 @@ pub(crate) enum Failure {
     Broken(String),
     #[error("no answer came in time")]
     TimedOut,
-    /// A redirect that we do not follow, or a rate limit that we cannot sit out.
+    /// A redirect that we do not follow.
     #[error("{0}")]
     Declined(String),
+    #[error(
+        "the server limits our rate (429) and, after {retries} retries, asks us to wait {seconds} s; try again later"
+    )]
+    Throttled { retries: u32, seconds: u64 },
     #[error("one message is larger than {} MiB", MAX_MESSAGE >> 20)]
     TooLarge,
     #[error("the stream sends comments or empty events without end, and no message")]

@@ -1,5 +1,6 @@
 //! Ways to spoil the answer to a request, in either era.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 use std::{io, process, thread};
 
@@ -79,6 +80,20 @@ pub fn spoil(exchange: &mut Exchange, answer: &Value) -> Option<io::Result<()>> 
             _ => return None,
         })
     })
+}
+
+/// Fails if it is slow and more than four calls overlap.
+pub fn echo() -> Value {
+    static RUNNING: AtomicUsize = AtomicUsize::new(0);
+    if has("slow") {
+        let others = RUNNING.fetch_add(1, Ordering::SeqCst);
+        thread::sleep(Duration::from_millis(100));
+        RUNNING.fetch_sub(1, Ordering::SeqCst);
+        if others >= 4 {
+            return doubles::failure("too many calls at once");
+        }
+    }
+    doubles::text("echo")
 }
 
 pub fn stream(exchange: &mut Exchange, events: &str) -> io::Result<()> {

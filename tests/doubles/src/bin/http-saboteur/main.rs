@@ -33,7 +33,7 @@ static SERVER: LazyLock<Server> = LazyLock::new(|| {
         }},
         "annotations": {"readOnlyHint": !has("writer")},
     });
-    let mut server = Server::new("http-saboteur").defined_tool(echo, |_| doubles::text("echo"));
+    let mut server = Server::new("http-saboteur").defined_tool(echo, |_| answers::echo());
     if has("changes-on-calls") {
         server = server.capability("tools", json!({"listChanged": true}));
     }
