@@ -24,11 +24,7 @@ impl Parameters {
 
     /// Each name and its shape. Alternatives of the schema may repeat a name.
     pub(super) fn fields(&self) -> impl Iterator<Item = (&str, &Shape)> {
-        let objects = self.0.kinds.iter().filter_map(|kind| match kind {
-            Kind::Object(object) => Some(&object.fields),
-            _ => None,
-        });
-        let fields = objects.flatten();
+        let fields = self.0.fields();
         fields.map(|field| (field.name.as_str(), &field.shape))
     }
 
@@ -95,9 +91,12 @@ fn typed(text: &str, kinds: &[&Kind]) -> Value {
         Kind::List(list) => Some(Vec::from_iter(&list.rest.kinds)),
         _ => None,
     });
+    // The shape of a schema that names no type lists only the scalars.
+    let scalars = [Value::from(""), 0.into(), true.into(), Value::Null];
+    let takes_anything = kinds.is_empty() || scalars.iter().all(takes);
     match (parsed, item_kinds) {
         (Some(Value::Null), _) if takes(&as_text) => as_text,
-        (Some(value), _) if kinds.is_empty() || takes(&value) => value,
+        (Some(value), _) if takes_anything || takes(&value) => value,
         (_, Some(item_kinds)) if !takes(&as_text) => vec![typed(text, &item_kinds)].into(),
         _ => as_text,
     }

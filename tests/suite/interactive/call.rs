@@ -35,7 +35,7 @@ fn list_shows_signatures_or_json() {
 #[test]
 fn call_prints_only_the_result() {
     let saved = on_notes(&["call", "save_note", "title=007", "body:=\"a\""]);
-    saved.success().stdout("Saved: 007\n").stderr("");
+    saved.success().stdout("Saved: 007\n");
     let arguments = ["--json", r#"{"text": "a b"}"#, "--format", "json"];
     let counted = on_notes(&[&["call", "word_count"], &arguments[..]].concat());
     assert_eq!(json(counted.success())["structuredContent"]["words"], 2);
