@@ -50,6 +50,18 @@ impl ProcessInfo {
         })
     }
 
+    /// How long its main thread has stood in the queue for a processor.
+    pub(crate) fn queued(&self) -> Duration {
+        let times = fs::read_to_string(format!("/proc/{}/schedstat", self.pid)).unwrap_or_default();
+        Duration::from_nanos(
+            times
+                .split(' ')
+                .nth(1)
+                .and_then(|time| time.parse().ok())
+                .unwrap_or_default(),
+        )
+    }
+
     pub(crate) fn is_alive(&self) -> bool {
         Self::of(self.pid).is_some_and(|now| now.born == self.born)
     }

@@ -6,6 +6,7 @@ use wildmatch::WildMatch;
 use super::Run;
 use crate::lock;
 use crate::sandbox::Sandbox;
+use crate::schema;
 use crate::session::Lost;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,6 +50,8 @@ impl Run {
             refused("--skip names it")
         } else if tool["execution"]["taskSupport"] == "required" {
             refused("it runs only as a task, which mcp-check does not start")
+        } else if ends_processes(tool) {
+            refused("its job is to end a process; call it in a scenario")
         } else if self.sandbox().is_some() || matches(&self.settings.allow) {
             Permission::Any
         } else if tool["annotations"]["readOnlyHint"] == true
@@ -86,4 +89,24 @@ impl Run {
         confining.sandbox = None;
         Some(failure)
     }
+}
+
+/// A correct `shutdown` tool would look like a crash, and a made-up pid could hit a real process.
+fn ends_processes(tool: &Value) -> bool {
+    let description = tool["description"]
+        .as_str()
+        .unwrap_or_default()
+        .to_lowercase();
+    let is_about_processes =
+        description.is_empty() || description.contains("server") || description.contains("process");
+    let name = schema::words(tool["name"].as_str().unwrap_or_default());
+    let ends = name.iter().any(|word| {
+        matches!(
+            &**word,
+            "shutdown" | "quit" | "restart" | "kill" | "terminate"
+        )
+    });
+    let takes_pid = tool["inputSchema"]["properties"].get("pid").is_some()
+        && tool["annotations"]["readOnlyHint"] != true;
+    (ends && is_about_processes) || takes_pid
 }

@@ -120,12 +120,9 @@ pub(crate) async fn connect(run: &Run) -> Option<(Session, Surface)> {
     let (survey, sessions) = open(run).await;
     let mut sessions = sessions.into_iter();
     let newest = sessions.next()?.filter(Session::is_alive);
-    join_all(
-        sessions
-            .flatten()
-            .map(async |session| session.close().await),
-    )
-    .await;
+    for session in sessions.flatten() {
+        session.close().await;
+    }
     let surface = survey.modern.or(survey.legacy)?;
     let session = match newest {
         Some(session) => session,

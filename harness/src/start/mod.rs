@@ -12,6 +12,7 @@ pub(crate) use hints::cannot_spawn;
 pub(crate) use surroundings::elsewhere;
 
 use crate::finding::Finding;
+use crate::platform::{self, ProcessInfo};
 use crate::protocol::Revision;
 use crate::registry::rule;
 use crate::run::{Launch, Run};
@@ -118,7 +119,13 @@ pub(crate) async fn judge_speed(run: &Run, first: Duration, revision: Revision) 
     let Ok(session) = run.try_open(&Launch::default(), revision).await else {
         return;
     };
-    let again = started.elapsed();
+    let processes = session
+        .pid()
+        .map(platform::process_tree)
+        .unwrap_or_default();
+    let again = started
+        .elapsed()
+        .saturating_sub(processes.iter().map(ProcessInfo::queued).sum());
     session.close().await;
     if again > CLIENT_PATIENCE {
         run.report(SLOW.finding(format!(
