@@ -58,7 +58,7 @@ pub(super) fn uri(inspector: &mut Inspector, place: &Place) {
         _ => ("has no scheme", Severity::Error),
     };
     let finding = BAD_URI.finding(format!("{place}: {} {flaw}", describe(place.value)));
-    inspector.report_text(place, finding.severity(severity));
+    inspector.report_value(place, finding.severity(severity));
 }
 
 pub(super) fn template(inspector: &mut Inspector, place: &Place) {

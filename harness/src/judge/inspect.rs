@@ -58,11 +58,19 @@ pub(super) struct Inspector<'a> {
 }
 
 impl Inspector<'_> {
-    /// Reports a fault in the text of a value. It weighs less if the value is an argument of ours.
-    pub(super) fn report_text(&mut self, place: &Place, finding: Finding) {
-        let arguments = &self.scene.request()["params"]["arguments"];
+    /// Reports a value of the right JSON type that is faulty all the same. That weighs less if it
+    /// is an argument of ours, which the server only passed on.
+    pub(super) fn report_value(&mut self, place: &Place, finding: Finding) {
+        let open = self.scene.ledger.exchanges().map(|open| &*open.request);
+        let mut requests = open.chain([self.scene.request()]);
+        let is_same = |argument: &Value| {
+            argument == place.value
+                || (argument.is_number() && argument.as_f64() == place.value.as_f64())
+        };
+        let passed_on =
+            requests.any(|request| any_scalar(&request["params"]["arguments"], &is_same));
         let severity = match finding.severity {
-            severity if !any_scalar(arguments, &|argument| argument == place.value) => severity,
+            severity if !passed_on => severity,
             Severity::Error => Severity::Warning,
             _ => Severity::Note,
         };
@@ -107,7 +115,16 @@ impl Observer for Inspector<'_> {
                 "never send null: leave an optional member out, and write an empty list as []",
             );
         }
-        self.report(place, finding);
+        match (mismatch, place.value) {
+            (
+                Mismatch::Expected(Shape::Integer | Shape::Count | Shape::Fraction),
+                Value::Number(_),
+            )
+            | (Mismatch::Expected(Shape::Word(_)), Value::String(_)) => {
+                self.report_value(place, finding)
+            }
+            _ => self.report(place, finding),
+        }
     }
 
     fn misspelt(&mut self, place: &Place, meant: &str) {

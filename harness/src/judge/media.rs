@@ -47,7 +47,7 @@ fn judge(inspector: &mut Inspector, holder: &Place, member: &str, worst: Severit
     };
     if let Some((flaw, severity)) = base64_flaw(text) {
         let finding = BAD_BASE64.finding(format!("{data} {flaw}"));
-        return inspector.report_text(&data, finding.severity(severity));
+        return inspector.report_value(&data, finding.severity(severity));
     }
     let Some(declared) = label.value.as_str() else {
         return;
@@ -68,7 +68,7 @@ fn judge(inspector: &mut Inspector, holder: &Place, member: &str, worst: Severit
         ),
     };
     let finding = WRONG_MIME_TYPE.finding(format!("{label} is {}, {flaw}", describe(label.value)));
-    inspector.report_text(&label, finding.severity(severity));
+    inspector.report_value(&label, finding.severity(severity));
 }
 
 /// Line breaks pass, as they do in the clients' decoders.

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Sabotage;
-use crate::{MODERN, notification};
+use crate::{LATEST_LEGACY, MODERN, failure, notification};
 
 const ELICIT: &str = "elicitation/create";
 const SAMPLE: &str = "sampling/createMessage";
@@ -137,9 +137,9 @@ fn elicitation() -> Vec<Sabotage> {
             form(json!({"ok": {"type": "boolean", "description": "See https://a.invalid"}})),
         ),
         Sabotage::new("plain-http-link", "elicitation/risky-link")
-            .call_error("2025-11-25", pending("http://a.invalid")),
+            .call_error(LATEST_LEGACY, pending("http://a.invalid")),
         Sabotage::new("relative-link", "elicitation/bad-request")
-            .call_error("2025-11-25", pending("/login")),
+            .call_error(LATEST_LEGACY, pending("/login")),
         Sabotage::new(
             "completes-unknown-elicitation",
             "elicitation/unknown-completion",
@@ -172,6 +172,18 @@ fn sampling() -> Vec<Sabotage> {
             json!({"messages": [{"role": "user", "content": text}]}),
         )
         .says("params.maxTokens is missing"),
+        Sabotage::new("argument-passed-to-sampling", "sampling/bad-request")
+            .during_call([request(
+                json!("ask"),
+                SAMPLE,
+                json!({"maxTokens": 0.5, "messages": []}),
+            )])
+            .steps(
+                LATEST_LEGACY,
+                &["{call: word_count, with: {text: a, limit: 0.5}, expect: {error: true}}"],
+            )
+            .answer("tools/call", |_, wire| wire.reply(failure("No sample")))
+            .severity("warning"),
         asking(
             "unbalanced-tool-history",
             "sampling/bad-tool-history",

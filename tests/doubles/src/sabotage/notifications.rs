@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::Sabotage;
 use super::script::{CALL, log};
-use crate::{LATEST_LEGACY, MODERN, SUBSCRIPTION_ID, error, notification, response};
+use crate::{LATEST_LEGACY, MODERN, SUBSCRIPTION_ID, error, notification, remove, response};
 
 const TOOLS_CHANGED: &str = "notifications/tools/list_changed";
 const ACKNOWLEDGED: &str = "notifications/subscriptions/acknowledged";
@@ -99,6 +99,9 @@ fn logging() -> Vec<Sabotage> {
             "undeclared-log-at-start",
             "capability/undeclared-notification",
         )
+        .result("initialize", |result| {
+            remove(&mut result["capabilities"], "logging")
+        })
         .at_start(|wire| wire.send(log("info", "starting")))
         .legacy_call()
         .says("`logging`"),
