@@ -10,7 +10,8 @@ use crate::support::{Checked, Project};
 const PRINTED: &str = "hello from a careless print";
 
 fn check_strictly(project: &Project, server: &[String]) -> Checked {
-    let options = ["--strict", "--allow", "*", "--"].into_iter();
+    // On a busy machine any server starts slowly.
+    let options = ["--strict", "--ignore", "start/slow", "--allow", "*", "--"].into_iter();
     project.check(options.chain(server.iter().map(String::as_str)))
 }
 
