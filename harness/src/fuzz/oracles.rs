@@ -199,7 +199,12 @@ fn judge_failure(step: &Step, reply: &Reply, text: &str, setting: Setting) -> Op
     }
     match reply.code() {
         _ if !callee.is_tool() => None,
-        None if reply.failed() || shown(&FAILURE).is_none() => None,
+        None if reply.failed()
+            || shown(&FAILURE).is_none()
+            || asks_for_an_error(&step.arguments) =>
+        {
+            None
+        }
         None => Some(
             ERROR_AS_SUCCESS.finding("the result reads like a failure, but isError is not set"),
         ),
@@ -220,6 +225,13 @@ fn judge_failure(step: &Step, reply: &Reply, text: &str, setting: Setting) -> Op
                     .finding(format!("invalid arguments got the protocol error {code}"))
             }),
     }
+}
+
+fn asks_for_an_error(arguments: &Value) -> bool {
+    any_leaf(arguments, &mut |leaf| {
+        leaf.as_str()
+            .is_some_and(|text| text.eq_ignore_ascii_case("error"))
+    })
 }
 
 fn has_quote(arguments: &Value) -> bool {

@@ -94,12 +94,23 @@ impl Record {
             let value = step.arguments.pointer(pointer)?;
             (self.base.as_ref()?.pointer(pointer) != Some(value)).then_some(value)
         };
+        let falls_to_default = |pointer: &String| {
+            let is_given = |arguments: &Value| {
+                arguments
+                    .pointer(pointer)
+                    .is_some_and(|value| !value.is_null())
+            };
+            self.base.as_ref().is_some_and(is_given)
+                && !is_given(&step.arguments)
+                && step.is_valid()
+        };
         let floods = |value: &Value| {
             let size = value.as_f64().unwrap_or_default();
             size > LARGE && (size < HOPELESS || step.callee.reach != Reach::Confined)
         };
         !self.is_retired()
             && !self.waits.iter().filter_map(varied).any(is_a_wait)
+            && !self.waits.iter().any(falls_to_default)
             && !self.scales.iter().filter_map(varied).any(floods)
             && !step
                 .variation

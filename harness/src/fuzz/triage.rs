@@ -320,6 +320,10 @@ impl Triage {
         let finding = &mut proof.finding;
         if let Some(last) = proof.steps.last() {
             finding.request = Some(last.message());
+            // The server only passed our odd value on, and the client's refusal ends just this call.
+            if matches!(finding.area(), "sampling" | "elicitation") && last.variation.is_some() {
+                finding.severity = finding.severity.min(Severity::Warning);
+            }
             if finding.subject.starts_with("resource ") {
                 finding.subject = last.callee.subject();
             }
