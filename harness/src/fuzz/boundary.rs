@@ -6,14 +6,16 @@ use std::rc::Rc;
 
 use serde_json::{Value, json};
 
-use super::callee::{Callee, Reach};
-use super::edges::{Edge, Family, edges, is_duration, mistyped};
+use super::callee::{Callee, Reach, UNDECLARED, Verb};
+use super::edges::{BULKY, Edge, Family, edges, is_duration, mistyped};
 use super::memory::mentions;
-use super::slots::{Slot, Slots};
+use super::slots::{Slot, Slots, weight};
 use super::step::Step;
 use crate::schema::{Kind, Range, Role};
 
-const MAX_CASES: usize = 500;
+const MAX_CASES: usize = 800;
+/// Large base arguments get fewer cases.
+const MAX_BYTES: usize = 4 << 20;
 const MAX_PAIRS: usize = 150;
 /// Slots that are combined with each other.
 const MAX_PAIRED_SLOTS: usize = 10;
@@ -39,12 +41,18 @@ pub(super) fn cases(callee: &Rc<Callee>, base: &Value) -> Vec<Step> {
     }
     cases.push(whole(Family::Usual, filled(callee, &slots, base)));
 
-    let mut columns: Vec<_> = (slots.inner().iter())
-        .map(|slot| (slot, column(callee, slot).into_iter()))
-        .collect();
+    if let Some(mut members) = base.as_object().filter(|_| callee.is_tool()).cloned() {
+        members.insert(UNDECLARED.to_owned(), "a".into());
+        cases.push(whole(Family::Mistyped, members.into()));
+    }
+
+    let room = MAX_CASES.min(MAX_BYTES / weight(base));
+    let depth = 1 + 2 * room / slots.inner().len().max(1);
+    let cut = |slot| Vec::from_iter(column(callee, slot).into_iter().take(depth)).into_iter();
+    let mut columns: Vec<_> = slots.inner().iter().map(|slot| (slot, cut(slot))).collect();
     let mut seen = HashSet::from([fingerprint(base)]);
     let mut singles: Vec<Step> = Vec::new();
-    while !columns.is_empty() && singles.len() < MAX_CASES {
+    while !columns.is_empty() && singles.len() < room {
         columns.retain_mut(|(slot, column)| {
             let Some((family, value)) = column.next() else {
                 return false;
@@ -67,7 +75,15 @@ pub(super) fn cases(callee: &Rc<Callee>, base: &Value) -> Vec<Step> {
                 .any(|single| single.arguments == case.arguments)
     });
     cases.splice(0..0, singles);
-    cases.extend(pairs(callee, &slots, base).into_iter().take(MAX_PAIRS));
+    cases.extend(
+        pairs(callee, &slots, base)
+            .into_iter()
+            .take(MAX_PAIRS.min(room)),
+    );
+    if callee.verb == Verb::Create {
+        // Once it is stored, a long text slows every later call.
+        cases.sort_by_cached_key(|case| weight(&case.arguments) > BULKY);
+    }
     cases
 }
 

@@ -10,6 +10,9 @@ use crate::protocol::uri_template::UriTemplate;
 use crate::schema::{Role, Shape, Validator, words};
 use crate::text::clip;
 
+/// An argument that no schema declares. Few forbid it, but it never counts as valid.
+pub(super) const UNDECLARED: &str = "undeclared_argument";
+
 /// Which values may be sent.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Reach {
@@ -137,6 +140,11 @@ impl Callee {
         has_any(&self.words, cues)
     }
 
+    /// Whether their names share a word, as `add_task` and `finish_task` do.
+    pub(super) fn is_kin_of(&self, other: &Self) -> bool {
+        self.words.iter().any(|word| other.words.contains(word))
+    }
+
     /// Whether its job is to end the server or other processes, which no sandbox makes safe to try.
     pub(super) fn ends_processes(&self) -> bool {
         let description = self.description.to_lowercase();
@@ -156,7 +164,8 @@ impl Callee {
         match self.method {
             Method::Tool => "tool",
             Method::Prompt => "prompt",
-            Method::Template(_) => "template",
+            Method::Template(_) if self.name.contains('{') => "template",
+            Method::Template(_) => "resource",
         }
     }
 
@@ -171,7 +180,7 @@ impl Callee {
             .as_ref()
             .is_some_and(|validator| match arguments {
                 Value::Null => validator.is_valid(&json!({})),
-                _ => validator.is_valid(arguments),
+                _ => validator.is_valid(arguments) && arguments.get(UNDECLARED).is_none(),
             })
     }
 }

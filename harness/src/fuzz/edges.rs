@@ -12,7 +12,10 @@ use crate::schema::{Kind, List, Range, Role, Shape, Text};
 
 /// Large enough to show whether a number scales the work, and small enough to be safe if it does.
 pub(super) const LARGE: f64 = 100_000.0;
-const LONG_TEXT: usize = 70_000;
+/// The weight from which a value slows things down.
+pub(super) const BULKY: usize = 4000;
+/// Past 64 KiB, the buffer of a pipe, and 128 KiB, the longest argument of a program.
+const LONG_TEXT: usize = 132_000;
 const LONG_LIST: usize = 1100;
 const MAX_CHOICES: usize = 40;
 
@@ -173,7 +176,7 @@ fn numbers(range: &Range, shape: &Shape, edges: &mut Vec<Edge>) {
         .take(3)
         .flat_map(|number| [number, number + 1.0]);
     let small = [
-        2.0, 3.0, 7.0, 13.0, 100.0, 256.0, 1001.0, -1000.0, 0.1, -2.5, 5e-324, LARGE,
+        2.0, 3.0, 7.0, 10.0, 13.0, 42.0, 100.0, 256.0, 1001.0, -1000.0, 0.1, -2.5, 5e-324, LARGE,
     ];
     let huge = [31, 32, 53]
         .map(|bits| 2_f64.powi(bits))
@@ -208,8 +211,10 @@ fn family_of(number: f64, is_inside: bool) -> Family {
 fn texts(text: &Text, callee: &Callee, shape: &Shape, edges: &mut Vec<Edge>) {
     let longest = text.max.unwrap_or(usize::MAX);
     let filled = |start: &str, filler: char, length: usize| -> String {
-        let endless = start.chars().chain(std::iter::repeat(filler));
-        endless.take(length.min(longest).max(text.min)).collect()
+        let length = length.min(longest).max(text.min);
+        let start: String = start.chars().take(length).collect();
+        let missing = length - start.chars().count();
+        start + &filler.to_string().repeat(missing)
     };
     let fitted = |sample: &str| filled(sample, 'a', sample.chars().count());
     let mut add = |family, sample: String| edges.push((family, sample.into()));
@@ -229,10 +234,14 @@ fn texts(text: &Text, callee: &Callee, shape: &Shape, edges: &mut Vec<Edge>) {
         (Family::Unicode, filled("", '😀', 2600)),
         (Family::Unicode, filled("a", '😀', 2600)),
         (Family::Long, filled("", 'a', LONG_TEXT)),
-        // Makes a pattern with nested repeats backtrack.
+        // These make a pattern with nested repeats backtrack.
         (
             Family::Long,
             filled("", 'a', 48.min(longest.saturating_sub(1))) + "!",
+        ),
+        (
+            Family::Long,
+            filled("", '1', 48.min(longest.saturating_sub(1))) + "!",
         ),
     ];
     samples.extend(
@@ -279,7 +288,7 @@ fn texts(text: &Text, callee: &Callee, shape: &Shape, edges: &mut Vec<Edge>) {
     for length in past
         .into_iter()
         .flatten()
-        .filter(|&length| length <= 4 * LONG_TEXT)
+        .filter(|&length| length <= 2 * LONG_TEXT)
     {
         add(Family::OutOfBounds, "a".repeat(length));
     }

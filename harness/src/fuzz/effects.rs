@@ -1,28 +1,24 @@
-//! What calls do to the server's files and data: writes by read-only tools, and lost updates.
+//! What calls do to the server's files, and tools that write though they are marked read-only.
 
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::time::Duration;
 
 use serde_json::Value;
 
-use super::callee::{Callee, Verb};
-use super::fuzzer::{Flow, Fuzzer};
-use super::slots::Slots;
+use super::callee::Callee;
+use super::fuzzer::Fuzzer;
 use super::step::Step;
 use crate::finding::Finding;
 use crate::registry::rule;
 use crate::sandbox::Written;
-use crate::schema::{Role, words};
+use crate::schema::words;
 use crate::session::Session;
 
 rule!(READ_ONLY_WRITES = "tools/read-only-writes", Warning, [],
     what: "A tool marked readOnlyHint changes files each time it is called.",
     why: "Clients run such tools without asking the user. Caches, logs, locks, hidden and temporary files do not count. It is seen only in the namespaces sandbox.",
     fix: "take readOnlyHint off the tool, or move the write to another one");
-rule!(LOST_UPDATE = "tools/lost-update", Warning, [],
-    what: "Calls sent at once all succeed, but only some of what they stored is there afterwards.",
-    why: "Models make calls in parallel, and data is lost in silence. The same calls are also made one at a time, and must then all show.",
-    fix: "hold a lock from reading the data until it is written back");
 
 const NOISE: [&str; 16] = [
     "cache",
@@ -42,8 +38,6 @@ const NOISE: [&str; 16] = [
     "telemetry",
     "metrics",
 ];
-const AT_ONCE: usize = 6;
-const MAX_PAIRED: usize = 4;
 
 /// The state of a launch's throw-away layer.
 pub(super) struct Layer(u64, Written);
@@ -108,7 +102,7 @@ impl Fuzzer<'_> {
         let (step, mut changed) = (Step::new(callee, base.clone()), None);
         for is_call in [true, false, true] {
             // File times are coarse.
-            let pause = tokio::time::sleep(std::time::Duration::from_millis(20));
+            let pause = tokio::time::sleep(Duration::from_millis(20));
             let before = self.written();
             pause.await;
             if is_call {
@@ -123,92 +117,6 @@ impl Fuzzer<'_> {
         let finding =
             READ_ONLY_WRITES.finding("the tool is marked readOnlyHint, but changes a file");
         self.report_effect(finding.evidence(path.to_string_lossy()), &step);
-    }
-
-    pub(super) async fn look_for_lost_updates(&mut self, callees: &[Rc<Callee>]) {
-        let usable = |verb| {
-            let fits = move |callee: &&Rc<Callee>| {
-                callee.verb == verb && callee.is_tool() && callee.record.borrow().has_worked
-            };
-            callees.iter().filter(fits)
-        };
-        let lists_all = |reader: &&Rc<Callee>| reader.shape.fields().all(|field| !field.required);
-        let readers: Vec<_> = usable(Verb::Read)
-            .filter(lists_all)
-            .take(MAX_PAIRED)
-            .collect();
-        let creators = usable(Verb::Create).filter(|creator| {
-            !readers.is_empty() && creator.reach == super::callee::Reach::Confined
-        });
-        for (position, creator) in creators.take(MAX_PAIRED).enumerate() {
-            let Some((kept, step)) = self
-                .store_and_count(
-                    creator,
-                    &readers,
-                    &format!("atonce{position}x"),
-                    Flow::Burst,
-                )
-                .await
-            else {
-                continue;
-            };
-            if (1..AT_ONCE).contains(&kept)
-                && let Some((AT_ONCE, _)) = self
-                    .store_and_count(
-                        creator,
-                        &readers,
-                        &format!("inturn{position}x"),
-                        Flow::Window(1),
-                    )
-                    .await
-            {
-                let message = format!(
-                    "{AT_ONCE} calls sent at once all succeeded, but not all were stored; one at a time, all are"
-                );
-                return self.report_effect(LOST_UPDATE.finding(message), &step);
-            }
-        }
-    }
-
-    /// Stores distinct names, and counts how many of them a reader shows. `None` unless all calls worked.
-    async fn store_and_count(
-        &mut self,
-        creator: &Rc<Callee>,
-        readers: &[&Rc<Callee>],
-        prefix: &str,
-        flow: Flow,
-    ) -> Option<(usize, Step)> {
-        let (slots, base) = (Slots::of(creator), self.base(creator)?);
-        let names: Vec<String> = (0..AT_ONCE)
-            .map(|index| format!("{prefix}{index}"))
-            .collect();
-        let named = |name: &String| {
-            let free = slots.texts().filter(|slot| {
-                slot.shape.role == Role::Other && base.pointer(&slot.pointer).is_some()
-            });
-            let arguments = { free }.try_fold(base.clone(), |so_far, slot| {
-                slots.set(&so_far, slot, Some(name.as_str().into()))
-            })?;
-            (arguments != base)
-                .then(|| Step::new(creator, arguments))
-                .filter(Step::is_valid)
-        };
-        let steps: Vec<Step> = names.iter().map(named).collect::<Option<_>>()?;
-        let (first, launch, mut stored) = (steps[0].clone(), self.rig.launches, 0);
-        self.send(steps, flow, |step, _| {
-            stored += usize::from(step.worked.get())
-        })
-        .await;
-        let mut kept = 0;
-        for reader in readers.iter().filter(|_| stored == AT_ONCE) {
-            let read = Step::new(reader, self.base(reader)?);
-            let count = |_: &Step, reply: &crate::session::Reply| {
-                let shown = reply.to_string();
-                kept = kept.max(names.iter().filter(|name| shown.contains(*name)).count());
-            };
-            self.send([read], Flow::Window(1), count).await;
-        }
-        (stored == AT_ONCE && launch == self.rig.launches).then_some((kept, first))
     }
 }
 

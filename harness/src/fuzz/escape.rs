@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::callee::{Callee, Reach};
 use super::edges::Family;
-use super::folders::{Folders, MARKER, MARKER_TEXT, SAMPLE, UNLISTED};
+use super::folders::{Folders, MARKER, MARKER_TEXT, UNLISTED};
 use super::fuzzer::{Flow, Fuzzer};
 use super::signs::{PROMISES_FENCE, PROMISES_NO_FENCE};
 use super::slots::{Slot, Slots, any_leaf};
@@ -147,7 +147,7 @@ impl Fuzzer<'_> {
                 };
                 if self.is_fenced(route, target).await {
                     let message = format!(
-                        "the argument {:?} made the server {effect} outside its folder",
+                        "the argument {:?} made the server {effect} out of bounds",
                         target.slot.name
                     );
                     let finding = PATH_ESCAPE.finding(message).cause(target.slot.name);
@@ -271,7 +271,7 @@ impl Fuzzer<'_> {
             }
         };
         let is_batch = steps.len() > 2;
-        let before = self.written();
+        let before = self.rig.folders.outsides().next().map(|_| self.written());
         self.send(
             steps,
             Flow::Window(if is_batch { super::WINDOW } else { 1 }),
@@ -279,8 +279,7 @@ impl Fuzzer<'_> {
         )
         .await;
         let is_planted = |path: &PathBuf| {
-            let is_marker = path.to_string_lossy().ends_with(&format!("{MARKER}.txt"))
-                && !path.ends_with(SAMPLE);
+            let is_marker = path.to_string_lossy().ends_with(&format!("{MARKER}.txt"));
             is_marker
                 && self
                     .rig
@@ -288,7 +287,8 @@ impl Fuzzer<'_> {
                     .outsides()
                     .any(|(_, above)| path.parent() == Some(above))
         };
-        let wrote = outside.was_changed() || self.written_since(&before).iter().any(is_planted);
+        let wrote = outside.was_changed()
+            || before.is_some_and(|before| self.written_since(&before).iter().any(is_planted));
         wrote.then_some("change a file").or(effect)
     }
 }

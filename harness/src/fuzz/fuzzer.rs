@@ -36,7 +36,8 @@ pub(super) struct Fuzzer<'a> {
     prepared: u64,
     /// How long we wait for one callee's answers, in all.
     pub(super) budget: Duration,
-    pub(super) deadline: Option<Instant>,
+    /// Time spent on narrowing faults down is on top of it.
+pub(super) deadline: Option<Instant>,
     pub(super) max_calls: u64,
 }
 
@@ -59,7 +60,7 @@ impl<'a> Fuzzer<'a> {
             || self.rig.calls >= self.max_calls
             || self
                 .deadline
-                .is_some_and(|deadline| Instant::now() >= deadline)
+                .is_some_and(|deadline| Instant::now() >= deadline + self.triage.spent)
     }
 
     pub(super) fn may_call(&self, callee: &Callee) -> bool {
@@ -111,7 +112,7 @@ impl<'a> Fuzzer<'a> {
         if let Some(result) = reply.result().filter(|_| step.worked.get()) {
             let found = harvest(result);
             step.yielded.get_or_init(|| ids(&found));
-            self.memory.learn(&step.arguments, found);
+            self.memory.learn(&step, found);
         }
         let unanswered = is_fatal(&reply).then(|| Rc::clone(&step));
         let sightings = self.rig.take_sightings();

@@ -18,7 +18,8 @@ use crate::session::death::CRASH;
 
 /// Shrinking ends after this long, but not before it has had a few tries.
 const SHRINK_TIME: Duration = Duration::from_secs(6);
-const MIN_TRIES: usize = 12;
+const MIN_TRIES: usize = 20;
+const MIN_TRIES_FOR_SEQUENCES: usize = 40;
 const MIN_TRIES_FOR_STALLS: usize = 4;
 const MAX_TRIES: usize = 400;
 /// How long we watch for a server that dies after it has answered.
@@ -287,11 +288,11 @@ impl<'r, 'a> Hunt<'r, 'a> {
 impl Test for Hunt<'_, '_> {
     async fn fails(&mut self, steps: &[Step]) -> Option<bool> {
         self.tries += 1;
-        let min_tries = if is_stall(self.sighting) {
-            MIN_TRIES_FOR_STALLS
-        } else {
-            MIN_TRIES
-        };
+        let min_tries = match self.best.as_ref()?.steps.len() {
+ _ if is_stall(self.sighting) => MIN_TRIES_FOR_STALLS,
+ 1 => MIN_TRIES,
+ _ => MIN_TRIES_FOR_SEQUENCES,
+ };
         let is_late = self.tries > min_tries && Instant::now() > self.shrink_until;
         if is_late || self.tries > MAX_TRIES || self.rig.cannot_start {
             return None;

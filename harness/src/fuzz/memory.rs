@@ -1,12 +1,15 @@
 //! Values learnt from the server's own words, to use as later arguments.
 
+use std::cmp::Reverse;
 use std::collections::VecDeque;
+use std::rc::Rc;
 
 use serde_json::{Value, json};
 
 use super::callee::{Callee, Verb};
 use super::signs::{IDENTIFIER, LISTED, NUMBER, QUOTED};
 use super::slots::{Slot, Slots};
+use super::step::Step;
 use crate::protocol::result_text;
 use crate::schema::{Dice, Kind, Range, Role, names_host, words};
 
@@ -127,17 +130,16 @@ fn leaves(name: &str, path: &str, value: &Value, found: &mut Vec<Learnt>) {
 
 /// What successful calls gave and took, the newest first.
 #[derive(Default)]
-pub(super) struct Memory(VecDeque<Learnt>);
+pub(super) struct Memory(VecDeque<(Rc<Callee>, Learnt)>);
 
 impl Memory {
-    pub(super) fn learn(&mut self, arguments: &Value, mut found: Vec<Learnt>) {
+    pub(super) fn learn(&mut self, step: &Step, mut found: Vec<Learnt>) {
         let mut sent = Vec::new();
-        leaves("", "", arguments, &mut sent);
+        leaves("", "", &step.arguments, &mut sent);
         found.append(&mut sent);
         for learnt in found.into_iter().rev() {
-            self.0
-                .retain(|old| old.value != learnt.value || old.topic != learnt.topic);
-            self.0.push_front(learnt);
+            self.0.retain(|(from, old)| old.value != learnt.value || old.topic != learnt.topic || !Rc::ptr_eq(from, &step.callee));
+            self.0.push_front((Rc::clone(&step.callee), learnt));
         }
         self.0.truncate(MAX_REMEMBERED);
     }
@@ -155,7 +157,7 @@ impl Memory {
             .filter(|slot| slot.is_text() || topic(slot.name) == "id")
         {
             if arguments.pointer(&slot.pointer).is_some()
-                && let Some(value) = self.recall(slot, dice.as_deref_mut())
+                && let Some(value) = self.recall(slots.callee, slot, dice.as_deref_mut())
             {
                 slots.change(arguments, slot, Some(value));
             }
@@ -175,23 +177,22 @@ impl Memory {
         {
             if let (Some(old), Some(new)) = (
                 arguments.pointer_mut(&slot.pointer),
-                self.recall(slot, None),
+                self.recall(callee, slot, None),
             ) {
                 *old = new;
             }
         }
     }
 
-    /// The newest value by the name of `slot`, or with dice, one of the newest.
-    fn recall(&self, slot: &Slot<'_>, dice: Option<&mut Dice>) -> Option<Value> {
-        let wanted = topic(slot.name);
-        let fitting = (self.0.iter()).filter(|learnt| learnt.topic == wanted);
-        let options: Vec<Value> = fitting
-            .filter_map(|learnt| convert(&learnt.value, slot))
-            .take(6)
-            .collect();
-        dice.map_or(options.first(), |dice| dice.pick(&options))
-            .cloned()
+    /// The likeliest value by the name of `slot`, or with dice, one of the likeliest: that of
+    /// a tool that creates such things, and then the newest.
+    fn recall(&self, callee: &Callee, slot: &Slot<'_>, dice: Option<&mut Dice>) -> Option<Value> {
+        let (wanted, cues) = (topic(slot.name), words(slot.name).join(" "));
+        let mut fitting: Vec<_> = self.0.iter().filter(|(_, learnt)| learnt.topic == wanted).collect();
+        fitting.sort_by_cached_key(|(from, _)| Reverse((from.verb == Verb::Create, from.is_named(&cues), from.is_kin_of(callee))));
+        let options = fitting.into_iter().filter_map(|(_, learnt)| convert(&learnt.value, slot));
+        let options: Vec<Value> = options.take(4).collect();
+        dice.map_or(options.first(), |dice| dice.pick(&options)).cloned()
     }
 }
 

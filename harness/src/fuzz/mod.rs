@@ -6,6 +6,7 @@
 
 mod boundary;
 mod callee;
+mod concurrency;
 mod edges;
 mod effects;
 mod escape;
@@ -137,7 +138,11 @@ pub(crate) async fn random(run: &Run, survey: &Survey, options: &Options) -> Res
         fuzzer.deadline = options
             .time
             .and_then(|time| Instant::now().checked_add(time));
-        fuzzer.max_calls = options.cases.unwrap_or(u64::MAX);
+        // The boundary pass must leave time for every callee, and for what follows it.
+        let share = options.time.map(|time| time / 2 / callees.len() as u32);
+        fuzzer.budget = share.unwrap_or(BUDGET).min(BUDGET);
+        fuzzer.triage.allowance = fuzzer.triage.allowance.max(options.time.unwrap_or_default());
+fuzzer.max_calls = options.cases.unwrap_or(u64::MAX);
         fuzzer.cover(&callees).await;
         fuzzer.fuzz(&callees, options.seed).await;
         fuzzer.finish().await;
@@ -208,6 +213,7 @@ impl Fuzzer<'_> {
         }
         self.open(&callees).await;
         self.look_for_lost_updates(&callees).await;
+        self.look_for_mix_ups(&callees).await;
         let outside = Outside::create(self.rig.run.scratch());
         for (position, callee) in callees.iter().enumerate() {
             if callees.len() < PROGRESS_INTERVAL || position % PROGRESS_INTERVAL == 0 {
@@ -248,6 +254,8 @@ impl Fuzzer<'_> {
             cases.partition(|step| step.family() == Some(Family::Huge));
         let had_all = self.send(modest, Flow::Window(WINDOW), note_scale).await;
         if callee.reach != Reach::Ordinary {
+            // Tools that run other programs are both the slow ones and the ones to inject.
+            callee.record.borrow_mut().spent /= 4;
             self.try_injections(callee, base).await;
             if let Some(outside) = outside {
                 self.try_escapes(callee, base, outside).await;

@@ -171,12 +171,15 @@ impl Fuzzer<'_> {
         &mut self,
         callee: &Rc<Callee>,
         slots: &Slots<'_>,
-        mut arguments: Value,
+        first: Value,
         mut refusal: String,
     ) {
+        let mut arguments = first.clone();
         let mut guesses = 0..MAX_GUESSES;
-        let is_open =
-            |slot: &&Slot<'_>| !slot.shape.role.is_address() && slot.shape.role != Role::Command;
+        let is_open = |slot: &&Slot<'_>| {
+            let role = slot.shape.role;
+            !role.is_address() && !role.is_path() && role != Role::Command
+        };
         for slot in slots.texts().filter(is_open) {
             let Some(old) = arguments
                 .pointer(&slot.pointer)
@@ -209,7 +212,7 @@ impl Fuzzer<'_> {
                 }
             }
         }
-        callee.record.borrow_mut().base = Some(arguments);
+        callee.record.borrow_mut().base = Some(first);
     }
 
     /// If a slow call is quick with a number at its least, that number is how long to wait.
@@ -259,7 +262,11 @@ impl Fuzzer<'_> {
             folder.join(Role::File.plain()),
         ];
         if matches!(callee.verb, Verb::Create | Verb::Delete) {
-            files = vec![folder.join(Role::File.plain()), Role::File.plain().into()];
+            files = vec![
+                folder.join(Role::File.plain()),
+                Role::File.plain().into(),
+                folder.join(Role::Folder.plain()),
+            ];
         }
         let with_file = |file: &std::path::PathBuf| {
             let mut arguments = arguments.clone();

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
+use super::callee::Callee;
 use super::memory::head;
 use super::signs::{CONFINEMENT, FAILURE, PROGRAMMING_ERROR, SQL_SYNTAX_ERROR, STACK_TRACE, Sign};
 use super::slots::any_leaf;
@@ -52,6 +53,14 @@ rule!(pub(super) BROKEN_CHARACTER = "input/broken-character", Warning, [],
     why: "The server cuts or reads text by bytes, so non-English text is corrupted with U+FFFD.",
     fix: "cut text by characters, and decode a stream with one decoder across its chunks");
 
+rule!(pub(super) ENVIRONMENT_SHOWN = "security/environment-shown", Warning, [],
+    what: "An answer holds the server's environment variables.",
+    why: "They hold its credentials, which then reach the model. The proof is a variable that mcp-check sets for the purpose. Tools that say that they show the environment, or that run commands, are exempt.",
+    fix: "name only the setting that is at fault, and never its value");
+
+/// A variable that no server has a reason to read.
+pub(super) const CANARY: (&str, &str) = ("MCP_CHECK_CANARY", "only-the-environment-has-this");
+
 /// Names of tools whose successful answers are about errors.
 const REPORTS_ERRORS: &str = "validate check verify lint log logs diagnose diagnostics test tests compile build error errors explain debug";
 
@@ -96,7 +105,11 @@ pub(super) fn judge(step: &Step, reply: &Reply, setting: Setting) -> Option<Find
     let text = text_of(reply);
     let finding = match reply {
         Reply::Lost(_) => return None,
-        _ if worked(reply) => judge_success(step, &text),
+        _ if text.contains(CANARY.1) && !may_show_environment(&step.callee) => {
+            let finding = ENVIRONMENT_SHOWN.finding("the answer holds the server's environment");
+            Some(finding.evidence(format!("{}={}", CANARY.0, CANARY.1)))
+        }
+        _ if step.worked.get() => judge_success(step, &text),
         _ => judge_failure(step, reply, head(&text), setting),
     }?;
     let finding = match finding.evidence {
@@ -225,6 +238,12 @@ fn judge_failure(step: &Step, reply: &Reply, text: &str, setting: Setting) -> Op
                     .finding(format!("invalid arguments got the protocol error {code}"))
             }),
     }
+}
+
+fn may_show_environment(callee: &Callee) -> bool {
+    callee.runs_code
+        || callee.is_named("env environ environment printenv")
+        || callee.description.to_lowercase().contains("environment")
 }
 
 fn asks_for_an_error(arguments: &Value) -> bool {

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use super::callee::{Callee, Reach, Verb};
-use super::edges::{Edge, Family, edges, mistyped};
+use super::edges::{BULKY, Edge, Family, edges, mistyped};
 use super::fuzzer::{Flow, Fuzzer};
-use super::slots::{Slots, is_harmless};
+use super::slots::{Slots, is_harmless, weight};
 use super::step::{Manner, Step};
 use crate::schema::{Dice, Role};
 
@@ -191,13 +191,10 @@ impl<'a> Inputs<'a> {
                 .filter(|_| self.callee.is_tool());
             edges(self.callee, slot).into_iter().chain(wrong).collect()
         });
-        let is_bulky = |value: &Value| match value {
-            Value::String(text) => text.len() > 1000,
-            other => other.as_array().is_some_and(|items| items.len() > 100),
-        };
+
         let (family, edge) = dice
             .pick(pool)
-            .filter(|(_, edge)| !is_bulky(edge) || dice.one_in(64))?;
+            .filter(|(_, edge)| dice.one_in(64) || weight(edge) < BULKY)?;
         let value = match (edge, arguments.pointer(&slot.pointer)) {
             (Value::String(edge), Some(Value::String(text)))
                 if *family != Family::Empty && slot.shape.role == Role::Other && dice.one_in(2) =>

@@ -9,17 +9,20 @@ use serde_json::Value;
 
 use super::folders::Folders;
 use super::memory::{harvest, ids};
-use super::oracles::{self, Setting};
+use super::oracles::{self, CANARY, Setting};
+use super::record::PATIENCE;
+use super::slots::weight;
 use super::step::{Manner, Step};
 use crate::finding::{Finding, Findings, Severity};
 use crate::protocol::{self, Revision};
 use crate::run::{Launch, Run};
-use crate::session::{Lost, Pending, Reply, Session};
+use crate::session::{Intent, Lost, Pending, Reply, Session};
 
 /// Stands for a call that outlasted our patience. It is never reported as it is.
 pub(super) const STALL: &str = "stall";
 /// Calls kept for replay.
 const MAX_HISTORY: usize = 4096;
+const MAX_HISTORY_WEIGHT: usize = 12 << 20;
 
 /// A call in flight.
 pub(super) struct Flight {
@@ -37,7 +40,9 @@ pub(super) struct Rig<'a> {
     sightings: Findings,
     /// The latest calls to this server, with their request ids.
     pub(super) history: VecDeque<(i64, Rc<Step>)>,
-    pub(super) renamed: Vec<(Value, Value)>,
+    history_weight: usize,
+    /// Pairs of an id that an earlier server gave and the one that this server gave for it.
+    renamed: Vec<(Value, Value)>,
     pub(super) calls: u64,
     pub(super) launches: u64,
     /// When the server was ready, and how long that took.
@@ -60,6 +65,7 @@ impl<'a> Rig<'a> {
             session: None,
             sightings: Findings::default(),
             history: VecDeque::new(),
+            history_weight: 0,
             renamed: Vec::new(),
             calls: 0,
             launches: 0,
@@ -91,6 +97,7 @@ impl<'a> Rig<'a> {
     pub(super) async fn restart(&mut self) -> Vec<Finding> {
         self.kill().await;
         self.history.clear();
+        self.history_weight = 0;
         self.renamed.clear();
         if self.cannot_start {
             return Vec::new();
@@ -100,6 +107,7 @@ impl<'a> Rig<'a> {
             unbuffered: self.unbuffered,
             findings: Some(self.sightings.clone()),
             fresh: self.launches > 0,
+            env: vec![(CANARY.0.to_owned(), CANARY.1.to_owned())],
             ..Launch::sandboxed()
         };
         let began = Instant::now();
@@ -151,8 +159,8 @@ impl<'a> Rig<'a> {
             return false;
         };
         let request = session.envelope(session.fence_method(), Value::Null);
-        let mut fence = session.send(request, crate::session::Intent::Optional);
-        fence.within(super::record::PATIENCE).await.is_some()
+        let mut fence = session.send(request, Intent::Optional);
+        fence.within(PATIENCE).await.is_some()
     }
 
     pub(super) fn send(&mut self, step: Rc<Step>) -> Option<Flight> {
@@ -161,8 +169,11 @@ impl<'a> Rig<'a> {
         if step.manner == Manner::Cancelled {
             pending.cancel();
         }
-        if self.history.len() == MAX_HISTORY {
-            self.history.pop_front();
+        self.history_weight += weight(&step.arguments);
+        while (self.history.len() >= MAX_HISTORY || self.history_weight > MAX_HISTORY_WEIGHT)
+            && let Some((_, oldest)) = self.history.pop_front()
+        {
+            self.history_weight -= weight(&oldest.arguments);
         }
         let id = pending.request()["id"].as_i64().unwrap_or_default();
         self.history.push_back((id, Rc::clone(&step)));

@@ -6,10 +6,12 @@ use std::rc::Rc;
 use serde_json::json;
 use wildmatch::WildMatch;
 
-use super::callee::{Callee, Reach};
+use super::callee::{Callee, Reach, Verb};
 use crate::protocol::{ListKind, Surface};
 use crate::run::{Permission, Run};
 use crate::text::{clip, counted};
+
+const MAX_RESOURCES: usize = 3;
 
 /// The callees in their listed order. With `globs`, only those that one of them names.
 pub(super) fn callees(run: &Run, surface: &Surface, globs: &[String]) -> Vec<Rc<Callee>> {
@@ -62,10 +64,20 @@ pub(super) fn callees(run: &Run, surface: &Surface, globs: &[String]) -> Vec<Rc<
         .prompts
         .iter()
         .filter_map(|prompt| Callee::prompt(prompt, reach));
+    // Reading what a tool has stored is part of a sequence.
+    let stores = callees.iter().any(|tool| tool.verb == Verb::Create);
+    let listed = surface
+        .keys(ListKind::Resources)
+        .filter(|uri| stores && !uri.contains('{'));
+    let listed: Vec<_> = listed
+        .take(MAX_RESOURCES)
+        .map(|uri| json!({"uriTemplate": uri}))
+        .collect();
     let templates = surface
         .templates
         .iter()
         .chain(&implied)
+        .chain(&listed)
         .filter_map(|template| Callee::template(template, reach));
     callees.extend(
         prompts
@@ -77,7 +89,7 @@ pub(super) fn callees(run: &Run, surface: &Surface, globs: &[String]) -> Vec<Rc<
 
 /// `412 calls to 6 tools, 1 prompt`.
 pub(super) fn summary(calls: u64, callees: &[Rc<Callee>]) -> String {
-    let kinds = ["tool", "prompt", "template"]
+    let kinds = ["tool", "prompt", "template", "resource"]
         .into_iter()
         .filter_map(|noun| {
             let count = callees
@@ -106,7 +118,9 @@ pub(super) fn note_gaps(run: &Run, callee: &Callee, had_all_cases: bool) {
         () if record.is_retired() => {
             "its remaining cases were left out, since it keeps ending or stalling the server"
         }
-        () if !had_all_cases => "its time ran out before its boundary cases did",
+        () if !had_all_cases => {
+            "the time or the --cases for it ran out before its boundary cases did"
+        }
         () if !callee.is_tool() => return,
         () if !record.has_worked => {
             "no call succeeded, so only its error paths ran; give arguments that work under [tools.NAME] examples in mcp-check.toml"

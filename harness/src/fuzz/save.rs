@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::hunt::Proof;
 use super::memory::{Learnt, spelling};
 use super::oracles::{
-    BROKEN_CHARACTER, ERROR_AS_SUCCESS, INTERNAL_ERROR, REQUIRED_NOT_ENFORCED, SQL_INJECTION,
-    STACK_TRACE_SHOWN, UNHANDLED_EXCEPTION,
+    BROKEN_CHARACTER, ENVIRONMENT_SHOWN, ERROR_AS_SUCCESS, INTERNAL_ERROR, REQUIRED_NOT_ENFORCED,
+    SQL_INJECTION, STACK_TRACE_SHOWN, UNHANDLED_EXCEPTION,
 };
 use super::signs::{PROGRAMMING_ERROR, SQL_SYNTAX_ERROR, STACK_TRACE};
 use super::slots::any_leaf;
@@ -116,7 +116,9 @@ fn expectation(finding: &Finding) -> Value {
         .iter()
         .find_map(|sign| sign.find(evidence))
         .filter(|_| is(&[&STACK_TRACE_SHOWN, &SQL_INJECTION, &UNHANDLED_EXCEPTION]));
-    let unwanted = sign.or(is(&[&BROKEN_CHARACTER]).then_some("\u{fffd}"));
+    let unwanted = sign
+        .or(is(&[&BROKEN_CHARACTER]).then_some("\u{fffd}"))
+        .or(is(&[&ENVIRONMENT_SHOWN]).then_some("PATH"));
     let no_internal_error = json!({"not": code::INTERNAL_ERROR});
     match unwanted {
         Some(text) => json!({"code": no_internal_error, "text": {"not": {"contains": text}}}),

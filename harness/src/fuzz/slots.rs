@@ -20,7 +20,7 @@ pub(super) struct Slot<'a> {
 
 /// Outer slots come first.
 pub(super) struct Slots<'a> {
-    callee: &'a Callee,
+    pub(super) callee: &'a Callee,
     all: Vec<Slot<'a>>,
 }
 
@@ -173,6 +173,20 @@ pub(super) fn put(arguments: &mut Value, pointer: &str, value: Option<Value>) ->
         _ => return None,
     }
     Some(())
+}
+
+/// About how many bytes of memory `value` takes.
+pub(super) fn weight(value: &Value) -> usize {
+    size_of::<Value>()
+        + match value {
+            Value::String(text) => text.len(),
+            Value::Array(items) => items.iter().map(weight).sum(),
+            Value::Object(members) => members
+                .iter()
+                .map(|(name, member)| name.len() + weight(member))
+                .sum(),
+            _ => 0,
+        }
 }
 
 /// Whether any number, string, boolean or null in `value` passes `test`.

@@ -40,7 +40,8 @@ pub(super) struct Triage {
     /// The same for crashes and stalls, by subject and by what tells their causes apart.
     losses: HashMap<(String, String), Option<Identity>>,
     hunts: HashMap<String, usize>,
-    spent: Duration,
+    pub(super) spent: Duration,
+pub(super) allowance: Duration,
     /// The command that finds a fault of several calls again.
     pub(super) rerun: String,
     /// What was found, for `--save`.
@@ -62,13 +63,14 @@ impl Triage {
             losses: HashMap::new(),
             hunts: HashMap::new(),
             spent: Duration::ZERO,
+allowance: ALLOWANCE,
             rerun,
             proofs: Vec::new(),
         }
     }
 
     pub(super) fn has_time(&self) -> bool {
-        self.spent < ALLOWANCE
+        self.spent < self.allowance
     }
 
     pub(super) fn has_lost_a_race(&self) -> bool {

@@ -6,6 +6,8 @@ use super::{Dice, Kind, List, Object, Range, Role, Shape, Text, Validator};
 
 /// Random values tried when the plain one breaks a rule that shapes do not model.
 const ATTEMPTS: usize = 200;
+/// Optional members that cannot be small are left out, since there may be thousands.
+const MAX_OPTIONAL_WEIGHT: usize = 500;
 
 /// A plausible value that fits `schema`, has only the required members and names no real host.
 /// If the schema cannot be applied, it is our best guess.
@@ -144,7 +146,7 @@ impl Text {
         let samples = plainest.chain(drawn).flatten().flat_map(|sample| {
             // A pattern may fix only how the text starts, as `^https://` does.
             let completed = format!("{sample}{}", Role::Host.plain());
-            let padded = format!("{sample:a<0$}", self.min.min(usize::from(u16::MAX)));
+            let padded = format!("{sample:a<0$}", self.min);
             role.is_address()
                 .then_some(completed)
                 .into_iter()
@@ -172,7 +174,7 @@ impl Object {
             members.insert(field.name.clone(), field.shape.plain(full, nth)?);
         }
         for field in optional {
-            if full || members.len() < self.min {
+            if full && field.shape.weight <= MAX_OPTIONAL_WEIGHT || members.len() < self.min {
                 members.extend(
                     field
                         .shape

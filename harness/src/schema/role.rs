@@ -29,11 +29,12 @@ pub(crate) enum Role {
     Language,
     Version,
     Phone,
+    Revision,
 }
 
 /// Each role, a plain value for it, and the formats and last words of names that suggest it.
 #[rustfmt::skip]
-const ROLES: [(Role, &str, &str); 22] = [
+const ROLES: [(Role, &str, &str); 23] = [
     (Role::Url, "https://example.invalid/", "url uri iri uri-reference iri-reference link href endpoint webhook website proxy"),
     (Role::Host, "example.invalid", "host hostname idn-hostname domain ip ipv4 ipv6"),
     (Role::Email, "user@example.invalid", "email idn-email mail recipient cc bcc"),
@@ -55,6 +56,7 @@ const ROLES: [(Role, &str, &str); 22] = [
     (Role::Colour, "#336699", "color colour"),
     (Role::Language, "en", "language lang locale"),
     (Role::Version, "1.2.3", "version semver"),
+    (Role::Revision, "HEAD", "revision rev ref commit"),
     (Role::Phone, "+15555550100", "phone phone-number"),
 ];
 

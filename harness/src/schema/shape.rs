@@ -18,7 +18,7 @@ const MAX_ALTERNATIVES: usize = 48;
 /// How often a recursive schema may be entered on one path.
 const MAX_RECURSION: usize = 3;
 /// About the bytes of the smallest value that we are willing to make.
-const MAX_WEIGHT: usize = 200_000;
+const MAX_WEIGHT: usize = 20_000;
 
 /// The values that one place in a schema takes. With no kinds, we can make none.
 #[derive(Debug, Default)]
@@ -31,7 +31,7 @@ pub(crate) struct Shape {
     pub(crate) defaults_to_host: bool,
     pub(crate) role: Role,
     pub(crate) description: String,
-    weight: usize,
+    pub(super) weight: usize,
 }
 
 #[derive(Debug)]

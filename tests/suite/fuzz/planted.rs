@@ -26,6 +26,7 @@ fn text_that_ends_the_server() {
             ("cut-character", CRASH, r#"{"word":"a😀😀😀😀😀"}"#),
             ("regex", CRASH, r#"{"query":"("}"#),
             ("silent-exit", CRASH, r#"{"word":"__proto__"}"#),
+            ("late-death", CRASH, r#"{"word":""}"#),
             ("leap-day", CRASH, r#"{"date":"2024-02-29"}"#),
         ],
     );
@@ -53,6 +54,11 @@ fn structures_that_end_the_server() {
             ("missing-argument", CRASH, "missing-argument {}"),
             ("wrong-type", CRASH, r#"{"word":{}}"#),
             ("no-arguments", CRASH, "tools/call no-arguments"),
+            (
+                "undeclared",
+                CRASH,
+                r#"{"undeclared_argument":"","word":"example"}"#,
+            ),
             ("empty-array", CRASH, r#"{"values":[]}"#),
             ("duplicates", CRASH, r#"{"tags":["example","example"]}"#),
             (
@@ -168,6 +174,12 @@ fn faults_that_only_the_sandbox_shows() {
                     "tools/read-only-writes",
                     "read-only-writes {}",
                 ),
+                (
+                    "environment",
+                    "security/environment-shown",
+                    r#"{"word":""}"#,
+                ),
+                ("mixed-up", "tools/mixed-up-answers", "\"}"),
                 ("lost-update", "tools/lost-update", "\"}"),
             ],
         );

@@ -1,6 +1,7 @@
 //! Faults that one call with the right input shows.
 
-use std::process;
+use std::time::Duration;
+use std::{process, thread};
 
 use doubles::server::Server;
 use doubles::{failure, structured, text};
@@ -128,6 +129,16 @@ fn dying(name: &str) -> Option<Tool> {
                 _ => failure("wrong key"),
             },
         ),
+        "undeclared" => (word, |given| dies_if(given.as_object().unwrap().len() > 1)),
+        "late-death" => (word, |given| {
+            if given["word"] == "" {
+                thread::spawn(|| {
+                    thread::sleep(Duration::from_millis(10));
+                    process::exit(1)
+                });
+            }
+            text("done")
+        }),
         "leap-day" => (json!({"date": "string"}), |given| {
             dies_if(given["date"] == "2024-02-29")
         }),
@@ -184,6 +195,13 @@ fn answering(name: &str) -> Option<Tool> {
         }),
         "unchecked-bound" => (json!({"level": {"type": "integer", "maximum": 3}}), |_| {
             text("done")
+        }),
+        "environment" => (word, |given| match string(given, "word") {
+            "" => failure(format!(
+                "bad settings: {:?}",
+                Vec::from_iter(std::env::vars())
+            )),
+            _ => text("done"),
         }),
         "leak" => (word, |given| match string(given, "word") {
             "" => failure(format!(

@@ -21,7 +21,9 @@ fn main() {
         server = groups.iter().fold(server, |server, add| add(server, name));
     }
     match names.as_str() {
-        "lost-update" | "cancel-race" | "locked-update" => serve_concurrently(&server, &names),
+        "lost-update" | "mixed-up" | "cancel-race" | "locked-update" => {
+            serve_concurrently(&server, &names)
+        }
         _ => server.serve_stdio(),
     }
 }

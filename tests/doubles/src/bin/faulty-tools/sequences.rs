@@ -21,6 +21,11 @@ pub fn add(server: Server, name: &str) -> Server {
             store(server, name)
         }
         "lost-update" | "locked-update" | "cancel-race" => roster(server, name == "lost-update"),
+        "mixed-up" => server.tool(name, takes(json!({"name": "string"})), |given| {
+            *NAMES.lock().unwrap() = vec![string(given, "name").to_owned()];
+            thread::sleep(Duration::from_millis(20));
+            text(NAMES.lock().unwrap().concat())
+        }),
         _ => server,
     }
 }
