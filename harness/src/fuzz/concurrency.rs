@@ -2,6 +2,7 @@
 //! by which we follow it.
 
 use std::rc::Rc;
+use std::time::Duration;
 
 use super::callee::{Callee, Reach, Verb};
 use super::fuzzer::{Flow, Fuzzer};
@@ -21,6 +22,7 @@ rule!(MIXED_UP = "tools/mixed-up-answers", Warning, [],
     fix: "keep a call's data in local variables, and none in the module or the server object");
 
 const AT_ONCE: usize = 6;
+const AFFORDABLE: Duration = Duration::from_millis(400);
 const MAX_PAIRED: usize = 4;
 const IN_TURN: Flow = Flow::Window(1);
 
@@ -95,7 +97,10 @@ impl Fuzzer<'_> {
     }
 
     pub(super) async fn look_for_mix_ups(&mut self, callees: &[Rc<Callee>]) {
-        let is_quick = |callee: &Callee| callee.record.borrow().window(AT_ONCE) > 1;
+        let is_quick = |callee: &Callee| {
+            let record = callee.record.borrow();
+            record.answers_within(AFFORDABLE) && !record.has_cost_a_server()
+        };
         // A tool that sets one value may rightly answer with whatever it is by then.
         let fits = |callee: &&Rc<Callee>| {
             is_usable(callee) && is_quick(callee) && !callee.is_named("set update")

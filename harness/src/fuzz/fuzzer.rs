@@ -37,7 +37,7 @@ pub(super) struct Fuzzer<'a> {
     /// How long we wait for one callee's answers, in all.
     pub(super) budget: Duration,
     /// Time spent on narrowing faults down is on top of it.
-pub(super) deadline: Option<Instant>,
+    pub(super) deadline: Option<Instant>,
     pub(super) max_calls: u64,
 }
 
@@ -108,8 +108,11 @@ impl<'a> Fuzzer<'a> {
             let record = step.callee.record.borrow();
             record.answers == 0 && !record.has_cost_a_server() && self.triage.has_time()
         };
+        let began = Instant::now();
         let reply = self.rig.exchange(Rc::clone(&step), patient).await?;
         if let Some(result) = reply.result().filter(|_| step.worked.get()) {
+            let round_trip = &mut step.callee.record.borrow_mut().round_trip;
+            *round_trip = Some(began.elapsed().min(round_trip.unwrap_or(Duration::MAX)));
             let found = harvest(result);
             step.yielded.get_or_init(|| ids(&found));
             self.memory.learn(&step, found);

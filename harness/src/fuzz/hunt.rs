@@ -50,7 +50,9 @@ pub(super) struct Hunt<'r, 'a> {
     sighting: &'r Finding,
     /// The best proof so far, which a smaller one must match.
     best: Option<Proof>,
-    shrink_until: Instant,
+    /// Whether the server may die only after it has answered.
+lingers: bool,
+shrink_until: Instant,
     tries: usize,
 }
 
@@ -59,7 +61,7 @@ impl<'r, 'a> Hunt<'r, 'a> {
         Self {
             rig,
             sighting,
-            best: None,
+            best: None, lingers: sighting.rule == CRASH.id,
             shrink_until: Instant::now(),
             tries: 0,
         }
@@ -167,17 +169,27 @@ impl<'r, 'a> Hunt<'r, 'a> {
         None
     }
 
-    pub(super) async fn shrink(&mut self, proof: Proof) -> Proof {
+    pub(super) async fn shrink(&mut self, mut proof: Proof) -> Proof {
+        let mut is_late = proof.was_answered;
+        // The call in flight may be a bystander.
+        if let [before @ .., _] = &proof.steps[..]
+            && self.lingers && !is_late && !before.is_empty() && !proof.at_once
+            && let Some(without) = self.on_fresh_server(before, false, false).await
+        {
+            (proof, is_late) = (without, true);
+        }
+        self.lingers &= is_late;
         self.best = Some(proof.clone());
         self.shrink_until =
             Instant::now() + SHRINK_TIME * if proof.steps.len() > 1 { 2 } else { 1 };
         let by_degrees = !is_stall(self.sighting);
+let keeps_last = !proof.at_once && !self.lingers;
         let mut shrinker = Shrinker {
             steps: proof.steps.clone(),
             test: self,
         };
         if shrinker
-            .drop_steps(!proof.at_once && !proof.was_answered)
+            .drop_steps(keeps_last)
             .await
             .is_some()
             && !proof.at_once
@@ -238,8 +250,7 @@ impl<'r, 'a> Hunt<'r, 'a> {
         }
         if was_answered && !sightings.iter().any(|seen| self.is_quarry(seen)) {
             self.rig.settle().await;
-            let may_die_late = self.best.as_ref().is_none_or(|best| best.was_answered);
-            if self.sighting.rule == CRASH.id && may_die_late && self.rig.is_alive() {
+            if self.lingers && self.rig.is_alive() {
                 tokio::time::sleep(LINGER).await;
             }
             sightings.extend(self.rig.take_sightings());
@@ -289,10 +300,10 @@ impl Test for Hunt<'_, '_> {
     async fn fails(&mut self, steps: &[Step]) -> Option<bool> {
         self.tries += 1;
         let min_tries = match self.best.as_ref()?.steps.len() {
- _ if is_stall(self.sighting) => MIN_TRIES_FOR_STALLS,
- 1 => MIN_TRIES,
- _ => MIN_TRIES_FOR_SEQUENCES,
- };
+            _ if is_stall(self.sighting) => MIN_TRIES_FOR_STALLS,
+            1 => MIN_TRIES,
+            _ => MIN_TRIES_FOR_SEQUENCES,
+        };
         let is_late = self.tries > min_tries && Instant::now() > self.shrink_until;
         if is_late || self.tries > MAX_TRIES || self.rig.cannot_start {
             return None;

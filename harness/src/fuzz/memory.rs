@@ -138,7 +138,11 @@ impl Memory {
         leaves("", "", &step.arguments, &mut sent);
         found.append(&mut sent);
         for learnt in found.into_iter().rev() {
-            self.0.retain(|(from, old)| old.value != learnt.value || old.topic != learnt.topic || !Rc::ptr_eq(from, &step.callee));
+            self.0.retain(|(from, old)| {
+                old.value != learnt.value
+                    || old.topic != learnt.topic
+                    || !Rc::ptr_eq(from, &step.callee)
+            });
             self.0.push_front((Rc::clone(&step.callee), learnt));
         }
         self.0.truncate(MAX_REMEMBERED);
@@ -188,11 +192,24 @@ impl Memory {
     /// a tool that creates such things, and then the newest.
     fn recall(&self, callee: &Callee, slot: &Slot<'_>, dice: Option<&mut Dice>) -> Option<Value> {
         let (wanted, cues) = (topic(slot.name), words(slot.name).join(" "));
-        let mut fitting: Vec<_> = self.0.iter().filter(|(_, learnt)| learnt.topic == wanted).collect();
-        fitting.sort_by_cached_key(|(from, _)| Reverse((from.verb == Verb::Create, from.is_named(&cues), from.is_kin_of(callee))));
-        let options = fitting.into_iter().filter_map(|(_, learnt)| convert(&learnt.value, slot));
+        let mut fitting: Vec<_> = self
+            .0
+            .iter()
+            .filter(|(_, learnt)| learnt.topic == wanted)
+            .collect();
+        fitting.sort_by_cached_key(|(from, _)| {
+            Reverse((
+                from.verb == Verb::Create,
+                from.is_named(&cues),
+                from.is_kin_of(callee),
+            ))
+        });
+        let options = fitting
+            .into_iter()
+            .filter_map(|(_, learnt)| convert(&learnt.value, slot));
         let options: Vec<Value> = options.take(4).collect();
-        dice.map_or(options.first(), |dice| dice.pick(&options)).cloned()
+        dice.map_or(options.first(), |dice| dice.pick(&options))
+            .cloned()
     }
 }
 

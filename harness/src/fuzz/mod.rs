@@ -141,8 +141,11 @@ pub(crate) async fn random(run: &Run, survey: &Survey, options: &Options) -> Res
         // The boundary pass must leave time for every callee, and for what follows it.
         let share = options.time.map(|time| time / 2 / callees.len() as u32);
         fuzzer.budget = share.unwrap_or(BUDGET).min(BUDGET);
-        fuzzer.triage.allowance = fuzzer.triage.allowance.max(options.time.unwrap_or_default());
-fuzzer.max_calls = options.cases.unwrap_or(u64::MAX);
+        fuzzer.triage.allowance = fuzzer
+            .triage
+            .allowance
+            .max(options.time.unwrap_or_default());
+        fuzzer.max_calls = options.cases.unwrap_or(u64::MAX);
         fuzzer.cover(&callees).await;
         fuzzer.fuzz(&callees, options.seed).await;
         fuzzer.finish().await;

@@ -23,6 +23,8 @@ const SEQUENCE_STEPS: usize = 40;
 /// Callees in one sequence. Those listed together tend to share their state.
 const NEIGHBOURS: usize = 8;
 const BURST: usize = 24;
+/// A burst of calls this quick ends well within our patience.
+const QUICK: Duration = Duration::from_millis(40);
 
 impl Fuzzer<'_> {
     /// Runs rounds of growing size until a limit is reached. `callees` are in their listed order.
@@ -44,8 +46,11 @@ impl Fuzzer<'_> {
             }
             // Each part has dice of its own, so one that is cut short changes no other.
             let mut dice = || Dice::new(seeds.below(usize::MAX) as u64);
-            open.iter()
-                .for_each(|callee| callee.record.borrow_mut().spent = Duration::ZERO);
+            let refill = || {
+                open.iter()
+                    .for_each(|callee| callee.record.borrow_mut().spent = Duration::ZERO)
+            };
+            refill();
             if keeps_state && self.rig.has_run_long() {
                 self.rig.kill().await;
             }
@@ -53,13 +58,14 @@ impl Fuzzer<'_> {
             for _ in 0..sequences {
                 self.run_sequence(&open, &mut dice()).await;
             }
+            refill();
             self.race(&open, &mut dice()).await;
+            refill();
             for callee in &open {
                 let (Some(base), mut dice) = (self.base(callee), dice()) else {
                     continue;
                 };
                 let inputs = Inputs::new(callee);
-                callee.record.borrow_mut().spent = Duration::ZERO;
                 let steps = (0..volley).filter_map(|_| inputs.draw(&base, &mut dice));
                 self.send(steps, Flow::Window(WINDOW), |_, _| {}).await;
                 let (calls, seconds) = (self.rig.calls, began.elapsed().as_secs());
@@ -114,12 +120,9 @@ impl Fuzzer<'_> {
 
     /// Different calls in one write, and then calls that are each cancelled in that same write.
     async fn race(&mut self, callees: &[Rc<Callee>], dice: &mut Dice) {
-        let fitting = |callee: &Callee| callee.record.borrow().window(BURST);
+        let is_quick = |callee: &Callee| callee.record.borrow().answers_within(QUICK);
         let call = |callee: &Rc<Callee>| Some(Step::new(callee, self.base(callee)?));
-        let quick: Vec<_> = callees
-            .iter()
-            .filter(|callee| fitting(callee) >= BURST / 4)
-            .collect();
+        let quick: Vec<_> = callees.iter().filter(|callee| is_quick(callee)).collect();
         let mut bursts: Vec<Vec<Step>> = vec![
             (0..BURST)
                 .filter_map(|_| call(dice.pick(&quick)?))
@@ -127,7 +130,8 @@ impl Fuzzer<'_> {
         ];
         for callee in neighbours(callees, dice) {
             let cancelled = call(callee).map(|step| step.sent(Manner::Cancelled));
-            bursts.extend(cancelled.map(|step| vec![step; fitting(callee)]));
+            bursts
+                .extend(cancelled.map(|step| vec![step; if is_quick(callee) { BURST } else { 1 }]));
         }
         for burst in bursts {
             if !self.triage.has_lost_a_race() {
@@ -143,7 +147,7 @@ fn neighbours<'a>(callees: &'a [Rc<Callee>], dice: &mut Dice) -> &'a [Rc<Callee>
 }
 
 /// The source of one callee's random cases.
-struct Inputs<'a> {
+pub(super) struct Inputs<'a> {
     callee: &'a Rc<Callee>,
     slots: Slots<'a>,
     /// For each slot, made when it is first drawn.
@@ -151,7 +155,7 @@ struct Inputs<'a> {
 }
 
 impl<'a> Inputs<'a> {
-    fn new(callee: &'a Rc<Callee>) -> Self {
+    pub(super) fn new(callee: &'a Rc<Callee>) -> Self {
         let slots = Slots::of(callee);
         Self {
             callee,
@@ -161,7 +165,7 @@ impl<'a> Inputs<'a> {
     }
 
     /// A valid value with edge values in some slots or, for depth, the base with those.
-    fn draw(&self, base: &Value, dice: &mut Dice) -> Option<Step> {
+    pub(super) fn draw(&self, base: &Value, dice: &mut Dice) -> Option<Step> {
         let choice = dice.below(4);
         let mut arguments = match choice {
             0 => base.clone(),

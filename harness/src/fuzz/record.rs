@@ -34,6 +34,8 @@ pub(super) struct Record {
     pub(super) scales: Vec<String>,
     /// Time spent waiting for its answers.
     pub(super) spent: Duration,
+    /// Its quickest call that worked, made by itself. A busy machine changes this the least.
+    pub(super) round_trip: Option<Duration>,
     slowest: Duration,
     pace: Duration,
     losses: usize,
@@ -73,6 +75,10 @@ impl Record {
 
     pub(super) fn is_retired(&self) -> bool {
         self.losses >= MAX_LOSSES
+    }
+
+    pub(super) fn answers_within(&self, limit: Duration) -> bool {
+        self.round_trip.unwrap_or(self.pace) < limit
     }
 
     pub(super) fn patience(&self) -> Duration {

@@ -30,13 +30,22 @@ impl<T: Test> Shrinker<'_, T> {
     /// Drops steps. With `keep_last`, the last one is known to be needed.
     pub(super) async fn drop_steps(&mut self, keep_last: bool) -> Option<()> {
         let droppable = |steps: &[Step]| steps.len() - usize::from(keep_last);
-        let mut callees: Vec<_> = self.steps.iter().map(|step| Rc::clone(&step.callee)).collect();
+        let mut callees: Vec<_> = self
+            .steps
+            .iter()
+            .map(|step| Rc::clone(&step.callee))
+            .collect();
         callees.sort_by(|a, b| a.name.cmp(&b.name));
         callees.dedup_by(|a, b| Rc::ptr_eq(a, b));
         // Most callees have nothing to do with it, and their calls are spread all through.
-        for callee in callees.iter().filter(|_| (2..=MAX_PICKED_APART).contains(&callees.len())) {
+        for callee in callees
+            .iter()
+            .filter(|_| (2..=MAX_PICKED_APART).contains(&callees.len()))
+        {
             let (earlier, last) = self.steps.split_at(droppable(&self.steps));
-            let others = earlier.iter().filter(|step| !Rc::ptr_eq(&step.callee, callee));
+            let others = earlier
+                .iter()
+                .filter(|step| !Rc::ptr_eq(&step.callee, callee));
             let fewer: Vec<Step> = others.chain(last).cloned().collect();
             if (1..self.steps.len()).contains(&fewer.len()) {
                 self.attempt(fewer).await?;

@@ -7,18 +7,23 @@ use serde_json::{Value, json};
 use super::boundary::cases;
 use super::callee::{Callee, Reach};
 use super::memory::mentions;
+use super::random::Inputs;
 use super::shrink::{Shrinker, Test};
 use super::slots::any_leaf;
 use super::step::Step;
 use crate::schema::{Dice, Role, names_host};
 
 fn tool(properties: &Value, reach: Reach) -> Rc<Callee> {
-    let definition = json!({"name": "act", "inputSchema": {"type": "object", "properties": properties}});
+    let definition =
+        json!({"name": "act", "inputSchema": {"type": "object", "properties": properties}});
     Rc::new(Callee::tool(&definition, reach).unwrap())
 }
 
 fn all_cases(callee: &Rc<Callee>) -> Vec<Step> {
-    cases(callee, &callee.shape.ordinary(callee.validator.as_ref()).unwrap())
+    cases(
+        callee,
+        &callee.shape.ordinary(callee.validator.as_ref()).unwrap(),
+    )
 }
 
 #[test]
@@ -35,7 +40,10 @@ fn a_real_server_gets_no_host_no_command_and_no_wildcard() {
         assert!(arguments.get("url").is_some(), "{arguments}");
         assert!(!names_host(&arguments, Role::Other), "{arguments}");
         assert!(!matches!(arguments["path"].as_str(), Some("" | "." | "*")));
-        assert!(matches!(arguments["command"].as_str(), None | Some("" | "echo example")));
+        assert!(matches!(
+            arguments["command"].as_str(),
+            None | Some("" | "echo example")
+        ));
     }
 }
 
@@ -57,9 +65,27 @@ fn a_wide_schema_gets_a_bounded_number_of_cases() {
 }
 
 #[test]
+fn a_seed_repeats_its_cases() {
+    let callee = tool(&json!({"text": {"type": "string"}, "n": {"type": "number"}}), Reach::Confined);
+    let drawn = |seed| {
+        let (inputs, mut dice) = (Inputs::new(&callee), Dice::new(seed));
+        let steps = (0..50).filter_map(|_| inputs.draw(&json!({}), &mut dice));
+        steps.map(|step| step.arguments).collect::<Vec<_>>()
+    };
+    assert_eq!(drawn(1), drawn(1));
+    assert_ne!(drawn(1), drawn(2));
+}
+
+#[test]
 fn descriptions_offer_values() {
-    assert_eq!(mentions("The mode: fast, slow or auto"), ["fast", "slow", "auto"]);
-    assert_eq!(mentions("A zone (e.g. 'Europe/Paris'), not 'example.com'"), ["Europe/Paris"]);
+    assert_eq!(
+        mentions("The mode: fast, slow or auto"),
+        ["fast", "slow", "auto"]
+    );
+    assert_eq!(
+        mentions("A zone (e.g. 'Europe/Paris'), not 'example.com'"),
+        ["Europe/Paris"]
+    );
 }
 
 struct FailsIf<F>(F);
@@ -107,7 +133,11 @@ fn published_schemas_get_valid_values() {
     for definition in &tools {
         let callee = Callee::tool(definition, Reach::Confined).unwrap();
         let ordinary = callee.shape.ordinary(callee.validator.as_ref());
-        assert!(ordinary.is_some_and(|arguments| callee.accepts(&arguments)), "{}", callee.name);
+        assert!(
+            ordinary.is_some_and(|arguments| callee.accepts(&arguments)),
+            "{}",
+            callee.name
+        );
         let drawn = (0..100).filter_map(|_| callee.shape.draw(&mut dice));
         valid += drawn.filter(|arguments| callee.accepts(arguments)).count();
     }

@@ -41,7 +41,7 @@ pub(super) struct Triage {
     losses: HashMap<(String, String), Option<Identity>>,
     hunts: HashMap<String, usize>,
     pub(super) spent: Duration,
-pub(super) allowance: Duration,
+    pub(super) allowance: Duration,
     /// The command that finds a fault of several calls again.
     pub(super) rerun: String,
     /// What was found, for `--save`.
@@ -63,7 +63,7 @@ impl Triage {
             losses: HashMap::new(),
             hunts: HashMap::new(),
             spent: Duration::ZERO,
-allowance: ALLOWANCE,
+            allowance: ALLOWANCE,
             rerun,
             proofs: Vec::new(),
         }

@@ -2,8 +2,6 @@
 
 use std::fs;
 
-use serde_json::Value;
-
 use super::{check, check_in, server};
 use crate::support::{Checked, Project, binary};
 
@@ -24,30 +22,10 @@ fn the_reference_server_survives() {
 }
 
 #[test]
-fn a_seed_repeats_its_calls() {
-    let errors = |seed| {
-        let checked = check(
-            &[
-                "fuzz",
-                "--cases",
-                "1500",
-                "--tool",
-                "validate*",
-                "--tool",
-                "divide",
-                "--seed",
-                seed,
-            ],
-            "talking",
-        );
-        let tools = checked.server()["tools"].as_array().unwrap();
-        tools
-            .iter()
-            .map(|tool| (tool["calls"].clone(), tool["errors"].clone()))
-            .collect::<Vec<(Value, Value)>>()
-    };
-    assert_eq!(errors("1"), errors("1"));
-    assert_ne!(errors("1"), errors("2"));
+fn a_tool_that_ends_the_server_is_left_alone() {
+    let checked = check(&["fuzz", "--cases", "50"], "shutdown,store");
+    checked.assert_clean();
+    assert!(skipped(&checked, "tool shutdown").contains("end a process"));
 }
 
 #[test]

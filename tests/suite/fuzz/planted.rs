@@ -175,8 +175,7 @@ fn faults_that_only_the_sandbox_shows() {
                     "read-only-writes {}",
                 ),
                 (
-                    "environment",
-                    "security/environment-shown",
+                    "settings-dump", "security/environment-shown",
                     r#"{"word":""}"#,
                 ),
                 ("mixed-up", "tools/mixed-up-answers", "\"}"),

@@ -25,7 +25,8 @@ pub fn add(server: Server, name: &str) -> Server {
                 wait(number(given, "strength") / 1000.0)
             }),
         "talking" => talking(server),
-        "acting" => acting(server),
+        "shutdown" => server.defined_tool(defined(name, "Stops the server", json!({})), |_| process::exit(0)),
+"acting" => acting(server),
         _ => server,
     }
 }
@@ -54,9 +55,7 @@ fn talking(server: Server) -> Server {
         .tool("select", takes(json!({"sql": "string"})), |_| {
             failure("unrecognized token: \"'\"")
         })
-        .defined_tool(defined("shutdown", "Stops the server", json!({})), |_| {
-            process::exit(0)
-        })
+        
 }
 
 fn acting(server: Server) -> Server {

@@ -196,7 +196,7 @@ fn answering(name: &str) -> Option<Tool> {
         "unchecked-bound" => (json!({"level": {"type": "integer", "maximum": 3}}), |_| {
             text("done")
         }),
-        "environment" => (word, |given| match string(given, "word") {
+        "settings-dump" => (word, |given| match string(given, "word") {
             "" => failure(format!(
                 "bad settings: {:?}",
                 Vec::from_iter(std::env::vars())
