@@ -1,6 +1,6 @@
 //! Servers at a URL: the session's wire over Streamable HTTP or HTTP+SSE, and the rules of HTTP.
 //!
-//! [`connection`] takes messages from a session, [`post`] sends each, and [`refusals`], [`streams`]
+//! [`wire`] takes messages from a session, [`post`] sends each, and [`refusals`], [`streams`]
 //! and [`ledger`] judge what comes back before the session gets it. [`probes`] sends what a
 //! session never would.
 
@@ -14,13 +14,14 @@ mod refusals;
 mod server;
 mod site;
 mod streams;
+mod wire;
 
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use probes::probe;
 
-use self::connection::HttpWire;
 use self::site::Site;
+use self::wire::HttpWire;
 use crate::run::Run;
 use crate::session::Inbox;
 use crate::transport::Wire;
