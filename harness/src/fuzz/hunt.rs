@@ -51,8 +51,8 @@ pub(super) struct Hunt<'r, 'a> {
     /// The best proof so far, which a smaller one must match.
     best: Option<Proof>,
     /// Whether the server may die only after it has answered.
-lingers: bool,
-shrink_until: Instant,
+    lingers: bool,
+    shrink_until: Instant,
     tries: usize,
 }
 
@@ -61,7 +61,8 @@ impl<'r, 'a> Hunt<'r, 'a> {
         Self {
             rig,
             sighting,
-            best: None, lingers: sighting.rule == CRASH.id,
+            best: None,
+            lingers: sighting.rule == CRASH.id,
             shrink_until: Instant::now(),
             tries: 0,
         }
@@ -173,7 +174,10 @@ impl<'r, 'a> Hunt<'r, 'a> {
         let mut is_late = proof.was_answered;
         // The call in flight may be a bystander.
         if let [before @ .., _] = &proof.steps[..]
-            && self.lingers && !is_late && !before.is_empty() && !proof.at_once
+            && self.lingers
+            && !is_late
+            && !before.is_empty()
+            && !proof.at_once
             && let Some(without) = self.on_fresh_server(before, false, false).await
         {
             (proof, is_late) = (without, true);
@@ -183,17 +187,12 @@ impl<'r, 'a> Hunt<'r, 'a> {
         self.shrink_until =
             Instant::now() + SHRINK_TIME * if proof.steps.len() > 1 { 2 } else { 1 };
         let by_degrees = !is_stall(self.sighting);
-let keeps_last = !proof.at_once && !self.lingers;
+        let keeps_last = !proof.at_once && !self.lingers;
         let mut shrinker = Shrinker {
             steps: proof.steps.clone(),
             test: self,
         };
-        if shrinker
-            .drop_steps(keeps_last)
-            .await
-            .is_some()
-            && !proof.at_once
-        {
+        if shrinker.drop_steps(keeps_last).await.is_some() && !proof.at_once {
             shrinker.simplify(by_degrees).await;
         }
         let smallest = match self.best.clone() {

@@ -66,7 +66,10 @@ fn a_wide_schema_gets_a_bounded_number_of_cases() {
 
 #[test]
 fn a_seed_repeats_its_cases() {
-    let callee = tool(&json!({"text": {"type": "string"}, "n": {"type": "number"}}), Reach::Confined);
+    let callee = tool(
+        &json!({"text": {"type": "string"}, "n": {"type": "number"}}),
+        Reach::Confined,
+    );
     let drawn = |seed| {
         let (inputs, mut dice) = (Inputs::new(&callee), Dice::new(seed));
         let steps = (0..50).filter_map(|_| inputs.draw(&json!({}), &mut dice));

@@ -175,7 +175,8 @@ fn faults_that_only_the_sandbox_shows() {
                     "read-only-writes {}",
                 ),
                 (
-                    "settings-dump", "security/environment-shown",
+                    "settings-dump",
+                    "security/environment-shown",
                     r#"{"word":""}"#,
                 ),
                 ("mixed-up", "tools/mixed-up-answers", "\"}"),

@@ -25,8 +25,10 @@ pub fn add(server: Server, name: &str) -> Server {
                 wait(number(given, "strength") / 1000.0)
             }),
         "talking" => talking(server),
-        "shutdown" => server.defined_tool(defined(name, "Stops the server", json!({})), |_| process::exit(0)),
-"acting" => acting(server),
+        "shutdown" => server.defined_tool(defined(name, "Stops the server", json!({})), |_| {
+            process::exit(0)
+        }),
+        "acting" => acting(server),
         _ => server,
     }
 }
@@ -55,7 +57,6 @@ fn talking(server: Server) -> Server {
         .tool("select", takes(json!({"sql": "string"})), |_| {
             failure("unrecognized token: \"'\"")
         })
-        
 }
 
 fn acting(server: Server) -> Server {
