@@ -213,10 +213,6 @@ impl Findings {
         findings.into_iter().for_each(|finding| self.add(finding));
     }
 
-    pub(crate) fn contains(&self, identity: &Identity) -> bool {
-        crate::lock(&self.0).positions.contains_key(identity)
-    }
-
     pub(crate) fn any(&self, test: impl FnMut(&Finding) -> bool) -> bool {
         crate::lock(&self.0).findings.iter().any(test)
     }

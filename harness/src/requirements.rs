@@ -20,8 +20,10 @@ pub(crate) struct Requirement {
     pub(crate) first: Revision,
     pub(crate) last: Revision,
     /// `any`, `stdio` or `http`.
+    #[cfg_attr(not(test), expect(dead_code, reason = "only the manual shows it"))]
     pub(crate) transport: &'static str,
     /// Whether a client can tell if a server meets it.
+    #[cfg_attr(not(test), expect(dead_code, reason = "only the manual shows it"))]
     pub(crate) observable: bool,
     pub(crate) text: &'static str,
     /// How it can be judged, or why it cannot.

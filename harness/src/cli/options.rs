@@ -6,11 +6,9 @@ use std::time::Duration;
 
 use url::Url;
 
-use super::console::Console;
 use crate::config::{self, Config, env_file};
 use crate::error::{Context, Error, Result};
 use crate::protocol::Revision;
-use crate::run::Run;
 use crate::sandbox;
 use crate::settings::Settings;
 use crate::target::{Command, Endpoint, Target};
@@ -77,14 +75,6 @@ pub(crate) struct ServerOptions {
     /// Show the wire on stderr, and every note
     #[arg(short, long)]
     pub(crate) verbose: bool,
-}
-
-impl ServerArgs {
-    /// For a command that makes no report.
-    pub(crate) fn run(&self) -> Result<Run> {
-        let (target, settings) = self.options.resolve(&self.server)?;
-        Run::new(target, settings, Console::wire_only(self.options.verbose))
-    }
 }
 
 pub(crate) fn is_url(word: &str) -> bool {

@@ -145,17 +145,6 @@ impl Callee {
         self.words.iter().any(|word| other.words.contains(word))
     }
 
-    /// Whether its job is to end the server or other processes, which no sandbox makes safe to try.
-    pub(super) fn ends_processes(&self) -> bool {
-        let description = self.description.to_lowercase();
-        let is_own = description.is_empty()
-            || ["server", "process"]
-                .iter()
-                .any(|cue| description.contains(cue));
-        self.is_named("shutdown quit restart kill terminate") && is_own
-            || self.shape.fields().any(|field| field.name == "pid") && !self.read_only
-    }
-
     pub(super) fn is_tool(&self) -> bool {
         matches!(self.method, Method::Tool)
     }

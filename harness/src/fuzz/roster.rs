@@ -38,12 +38,7 @@ pub(super) fn callees(run: &Run, surface: &Surface, globs: &[String]) -> Vec<Rc<
                 continue;
             }
         };
-        match Callee::tool(tool, reach) {
-            Some(tool) if tool.ends_processes() => {
-                skip("its job is to end a process; call it in a scenario")
-            }
-            tool => callees.extend(tool),
-        }
+        callees.extend(Callee::tool(tool, reach));
     }
     let reach = if confined {
         Reach::Confined

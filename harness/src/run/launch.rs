@@ -48,11 +48,6 @@ impl Launch {
 }
 
 impl Run {
-    /// A process or connection to which nothing has been sent. If it then dies, that is a crash.
-    pub(crate) async fn launch(&self, launch: Launch) -> Result<Session, Lost> {
-        self.connect(&launch, false).await
-    }
-
     /// A session that has been greeted. The server may have agreed to another legacy revision.
     /// If it dies or stays silent, that is reported; a refusal of the revision is not.
     pub(crate) async fn open(&self, launch: Launch, revision: Revision) -> Result<Session, Lost> {

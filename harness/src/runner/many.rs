@@ -43,7 +43,7 @@ pub(crate) async fn check_many(
         done.fetch_add(1, Ordering::Relaxed);
         (position, report)
     };
-    let checks = stream::iter(entries.into_iter().enumerate()).map(|entry| check(entry));
+    let checks = stream::iter(entries.into_iter().enumerate()).map(check);
     let mut reports: Vec<_> = checks.buffer_unordered(settings.jobs).collect().await;
     reports.sort_by_key(|(position, _)| *position);
     reports.into_iter().map(|(_, report)| report).collect()

@@ -191,10 +191,4 @@ impl Session {
     pub(crate) fn start(&self, method: &str, params: Value) -> Pending {
         self.send(self.envelope(method, params), Intent::Proper)
     }
-
-    pub(crate) async fn call(&self, tool: &str, arguments: Value) -> Reply {
-        let mut params = json!({"name": tool});
-        params["arguments"] = arguments;
-        self.request("tools/call", params).await
-    }
 }
