@@ -79,6 +79,9 @@ pub struct Finding {
     /// The whole request behind `during`.
     #[serde(skip)]
     pub(crate) request: Option<Arc<Value>>,
+    /// The error and the source line with which the server died, if it did and said so.
+    #[serde(skip)]
+    pub(crate) fatal_line: Option<String>,
 }
 
 pub(crate) type Identity = (String, String, String);
@@ -99,6 +102,7 @@ impl Finding {
             revisions: BTreeSet::new(),
             count: 1,
             request: None,
+            fatal_line: None,
         }
     }
 
@@ -167,9 +171,10 @@ impl Finding {
         self
     }
 
-    /// Counts another sighting, and keeps the account of the more severe one.
+    /// Counts another sighting, and keeps the more severe account, or else the one that was replayed.
     pub(crate) fn absorb(&mut self, mut other: Self) {
-        if other.severity > self.severity {
+        let worth = |finding: &Self| (finding.severity, finding.reproduce.is_some());
+        if worth(&other) > worth(self) {
             std::mem::swap(self, &mut other);
         }
         self.count += other.count;

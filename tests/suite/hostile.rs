@@ -63,6 +63,13 @@ cases! {
 }
 
 #[test]
+fn a_server_that_fails_at_eof() {
+    let checked = survive("fails-at-eof");
+    checked.assert_clean();
+    checked.finding("process/fails-at-eof");
+}
+
+#[test]
 fn a_flood_of_stdout() {
     assert_eq!(
         survive("stdout-flood").problems(),

@@ -10,6 +10,7 @@ mod http;
 mod interactive;
 mod library;
 mod lint;
+mod manual;
 mod probes;
 mod real;
 mod reports;

@@ -151,10 +151,14 @@ impl Fuzzer<'_> {
                         target.slot.name
                     );
                     let finding = PATH_ESCAPE.finding(message).cause(target.slot.name);
-                    return self.report_effect(
-                        finding.evidence(format!("reached {}", route.direct)),
-                        &step,
-                    );
+                    let is_beside = route.path.contains(&format!("-{MARKER}"));
+                    let reached = if is_beside {
+                        &route.path
+                    } else {
+                        &route.direct
+                    };
+                    return self
+                        .report_effect(finding.evidence(format!("reached {reached}")), &step);
                 }
             }
         }

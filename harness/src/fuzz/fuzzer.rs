@@ -185,6 +185,15 @@ impl<'a> Fuzzer<'a> {
         true
     }
 
+    /// The answers to `steps`, in their order. `None` unless all of them worked.
+    pub(super) async fn answers(&mut self, steps: &[Step], flow: Flow) -> Option<Vec<Reply>> {
+        let mut replies = Vec::new();
+        let keep =
+            |step: &Step, reply: &Reply| replies.extend(step.worked.get().then(|| reply.clone()));
+        self.send(steps.to_vec(), flow, keep).await;
+        (replies.len() == steps.len()).then_some(replies)
+    }
+
     fn window(&self, callee: &Callee, flow: Flow) -> usize {
         match flow {
             Flow::Burst => usize::MAX,

@@ -280,7 +280,8 @@ impl<'r, 'a> Hunt<'r, 'a> {
     fn is_quarry(&self, seen: &Finding) -> bool {
         let wanted = self.sighting;
         match () {
-            () if is_stall(wanted) => is_stall(seen),
+            // A server may take its time to die.
+            () if is_stall(wanted) => is_stall(seen) || seen.rule == CRASH.id,
             () if wanted.rule == CRASH.id => seen.rule == CRASH.id,
             () => {
                 let is_elsewhere = seen.subject != wanted.subject

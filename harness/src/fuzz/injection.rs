@@ -1,5 +1,5 @@
-//! Arguments that would run as shell text, as code or as an option. The only proof is a file that
-//! appears in our scratch folder.
+//! Arguments that would run as shell text, as code or as an option. The proof is a file that
+//! appears in our scratch folder. For SQL, it is that a function's name decides the outcome.
 
 use std::fs;
 use std::rc::Rc;
@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::callee::Callee;
 use super::edges::Family;
 use super::fuzzer::{Flow, Fuzzer};
+use super::oracles::{SQL_INJECTION, takes_sql};
 use super::slots::{Slot, Slots};
 use super::step::Step;
 use crate::registry::{Rule, rule};
@@ -102,6 +103,45 @@ impl Fuzzer<'_> {
                     &attempt,
                 );
             }
+        }
+    }
+
+    /// Finds a pasted argument also where the database's complaint is kept from us. Two values differ
+    /// only in whether the function that they name exists, which nothing but SQL would care about.
+    pub(super) async fn try_sql_functions(&mut self, callee: &Rc<Callee>, base: &Value) {
+        let is_found = self.triage.has_found(SQL_INJECTION.id, &callee.subject());
+        if is_found || callee.runs_code || takes_sql(callee) || !callee.record.borrow().has_worked {
+            return;
+        }
+        let slots = Slots::of(callee);
+        let texts = slots
+            .texts()
+            .filter(|slot| matches!(slot.shape.role, Role::Other | Role::Id));
+        'slots: for slot in texts.take(MAX_SLOTS) {
+            let mut last = None;
+            for (round, function) in ["nofun", "lower", "nofun", "lower"].into_iter().enumerate() {
+                let value = format!("mcp-check-none{round}'||{function}('a')||'");
+                let step = slots
+                    .set(base, slot, Some(value.into()))
+                    .map(|arguments| Step::new(callee, arguments));
+                let Some(step) = step.filter(Step::is_valid) else {
+                    continue 'slots;
+                };
+                let mut worked = None;
+                self.send([step.clone()], Flow::Window(1), |step, _| {
+                    worked = Some(step.worked.get())
+                })
+                .await;
+                if worked != Some(function == "lower") {
+                    continue 'slots;
+                }
+                last = Some(step);
+            }
+            let message = format!(
+                "the argument {:?} is run as SQL: the call works if it names a function that exists, and fails if not",
+                slot.name
+            );
+            last.inspect(|step| self.report_effect(SQL_INJECTION.finding(&message), step));
         }
     }
 }

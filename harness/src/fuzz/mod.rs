@@ -260,6 +260,7 @@ impl Fuzzer<'_> {
             // Tools that run other programs are both the slow ones and the ones to inject.
             callee.record.borrow_mut().spent /= 4;
             self.try_injections(callee, base).await;
+            self.try_sql_functions(callee, base).await;
             if let Some(outside) = outside {
                 self.try_escapes(callee, base, outside).await;
             }

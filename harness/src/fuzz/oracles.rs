@@ -28,7 +28,7 @@ rule!(pub(super) STACK_TRACE_SHOWN = "security/stack-trace", Warning, [],
     why: "It shows paths and source code to whoever calls, and costs the model context without telling it what to do.",
     fix: "log the trace to stderr and answer with one sentence");
 rule!(pub(super) SQL_INJECTION = "security/sql-injection", Warning, [],
-    what: "An argument breaks the syntax of a database query.",
+    what: "An argument breaks the syntax of a database query, or calls a function in it.",
     why: "The value is pasted into SQL, so text that reaches the model can rewrite the query. Tools that take SQL by design are exempt.",
     fix: "pass values as query parameters, and check table and column names against a list");
 rule!(pub(super) ERROR_AS_SUCCESS = "tools/error-as-success", Warning, [],
@@ -193,7 +193,7 @@ fn judge_failure(step: &Step, reply: &Reply, text: &str, setting: Setting) -> Op
     if setting.confined && CONFINEMENT.is_in(text) {
         return None;
     }
-    if shown(&SQL_SYNTAX_ERROR).is_some() && has_quote(&step.arguments) && !takes_sql(step) {
+    if shown(&SQL_SYNTAX_ERROR).is_some() && has_quote(&step.arguments) && !takes_sql(callee) {
         return Some(SQL_INJECTION.finding("a quote in an argument broke the syntax of a query"));
     }
     let is_valid = step.is_valid();
@@ -259,12 +259,12 @@ fn has_quote(arguments: &Value) -> bool {
     })
 }
 
-fn takes_sql(step: &Step) -> bool {
-    step.callee.shape.fields().any(|field| {
+pub(super) fn takes_sql(callee: &Callee) -> bool {
+    callee.shape.fields().any(|field| {
         let is_clause = ["where", "condition", "statement", "clause"]
             .iter()
             .any(|cue| field.name.contains(cue));
-        let is_query = field.name.contains("query") && !step.callee.is_named("search find");
+        let is_query = field.name.contains("query") && !callee.is_named("search find");
         field.shape.role == Role::Sql || is_clause || is_query
     })
 }

@@ -216,6 +216,9 @@ impl<'a> Rig<'a> {
         };
         let reply = self.complete(&request, reply).await;
         if reply.is_lost() {
+            if self.is_alive() {
+                step.callee.record.borrow_mut().spent += waited;
+            }
             return reply;
         }
         step.worked.set(oracles::worked(&reply));

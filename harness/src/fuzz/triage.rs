@@ -24,6 +24,7 @@ use crate::text::clip;
 const ALLOWANCE: Duration = Duration::from_secs(150);
 /// Findings of one rule that get a replay, unless they cost the server anyway.
 const MAX_HUNTS_PER_RULE: usize = 10;
+const TIME_PER_RULE: Duration = Duration::from_secs(6);
 const MAX_STEPS_SHOWN: usize = 8;
 
 /// The state of things when something was sighted.
@@ -39,7 +40,8 @@ pub(super) struct Triage {
     known: BTreeMap<(Identity, Severity), Option<Identity>>,
     /// The same for crashes and stalls, by subject and by what tells their causes apart.
     losses: HashMap<(String, String), Option<Identity>>,
-    hunts: HashMap<String, usize>,
+    /// For each rule, how many of its findings were replayed, and how long that took.
+    hunts: HashMap<String, (usize, Duration)>,
     pub(super) spent: Duration,
     pub(super) allowance: Duration,
     /// The command that finds a fault of several calls again.
@@ -71,6 +73,11 @@ impl Triage {
 
     pub(super) fn has_time(&self) -> bool {
         self.spent < self.allowance
+    }
+
+    pub(super) fn has_found(&self, rule: &str, subject: &str) -> bool {
+        let mut findings = self.proofs.iter().map(|proof| &proof.finding);
+        findings.any(|finding| finding.rule == rule && finding.subject == subject)
     }
 
     pub(super) fn has_lost_a_race(&self) -> bool {
@@ -186,14 +193,15 @@ impl Triage {
         if let Some(identity) = self.known.get(&key) {
             return count(rig.run, sighting, identity);
         }
-        let hunts = self.hunts.entry(sighting.rule.clone()).or_default();
-        *hunts += 1;
+        let has_time = self.has_time();
+        let (hunts, spent) = self.hunts.entry(sighting.rule.clone()).or_default();
         let mut proof = None;
-        if *hunts <= MAX_HUNTS_PER_RULE && self.has_time() {
-            let mut hunt = Hunt::new(rig, sighting);
+        if *hunts < MAX_HUNTS_PER_RULE && *spent < TIME_PER_RULE && has_time {
+            let (mut hunt, began) = (Hunt::new(rig, sighting), Instant::now());
             if let Some(found) = hunt.reproduce(history, suspect, incident.window).await {
                 proof = Some(hunt.shrink(found).await);
             }
+            (*hunts, *spent) = (*hunts + 1, *spent + began.elapsed());
         }
         let is_of_a_failure = [&INTERNAL_ERROR, &UNHANDLED_EXCEPTION, &ERROR_AS_SUCCESS]
             .iter()

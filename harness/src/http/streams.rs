@@ -36,10 +36,6 @@ rule!(BUFFERED = "http/stream-may-be-buffered", Note, ["http/sse-no-buffering-he
     what: "An SSE answer lacks X-Accel-Buffering: no.",
     why: "Behind nginx, progress and change notifications are held back in a buffer.",
     fix: "set X-Accel-Buffering: no on SSE answers");
-rule!(TASK_STREAMED = "http/task-poll-streamed", Note, ["tasks/get-not-sse"],
-    what: "tasks/get is answered with an SSE stream.",
-    why: "A client that polls wants to hang up at once.",
-    fix: "answer tasks/get as application/json");
 
 impl Connection {
     pub(super) async fn follow(
@@ -80,10 +76,6 @@ impl Connection {
         let is_direct = self.site.client.is_local && self.site.is_modern.load(Ordering::Relaxed);
         if post.modern && is_direct && !response.headers.contains_key("x-accel-buffering") {
             let finding = BUFFERED.finding("an SSE answer has no X-Accel-Buffering header");
-            self.report(finding, Some(post));
-        }
-        if !post.modern && post.method() == "tasks/get" {
-            let finding = TASK_STREAMED.finding("tasks/get was answered with a stream");
             self.report(finding, Some(post));
         }
     }

@@ -50,13 +50,17 @@ pub(super) fn find(scene: &Scene, response: &Value) -> Option<(Id, bool)> {
     }
     if ledger.forgetful
         || ledger.was_garbled(given)
-        || retyped.is_some_and(|id| ledger.was_garbled(&id.to_value()))
+        || retyped
+            .as_ref()
+            .is_some_and(|id| ledger.was_garbled(&id.to_value()))
     {
         return None;
     }
-    let closed = ledger
-        .closed()
-        .find(|closed| Some(&closed.id) == id.as_ref());
+    let closed = ledger.closed().find(|closed| {
+        [&id, &retyped]
+            .iter()
+            .any(|id| id.as_ref() == Some(&closed.id))
+    });
     if ledger.is_garbled() && is_unreadable(response) {
         let message = format!(
             "the error for a malformed message has the id {}",

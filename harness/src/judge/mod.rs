@@ -140,6 +140,11 @@ impl Judge {
         batch.iter().map(judge).collect()
     }
 
+    /// Whether we have sent something malformed, which the server may answer as it likes.
+    pub(crate) fn is_garbled(&self) -> bool {
+        self.context.ledger.is_garbled()
+    }
+
     /// The request timed out, so a late answer is no stray.
     pub(crate) fn abandoned(&mut self, id: &Id) {
         self.context.ledger.give_up(id);

@@ -42,6 +42,10 @@ rule!(UNSATISFIABLE = "schema/unsatisfiable", Warning, [],
     what: "No value can satisfy a schema.",
     why: "A client that validates refuses every use of it.",
     fix: "correct the bounds, or the type of the allowed values");
+rule!(BAD_DEFAULT = "schema/default-of-wrong-type", Warning, [],
+    what: "A `default` does not have the type that its schema asks for.",
+    why: "Models and forms copy the default, and the call is then refused. A default of null, which SDKs write for optional arguments, is not judged.",
+    fix: "correct the default, or the type");
 rule!(OLDER_DIALECT = "schema/older-dialect", Note, ["jsonschema/prefer-2020-12"],
     what: "Tool schemas declare a dialect other than 2020-12.",
     why: "That is legal, and TypeScript SDK 1 does it by itself. Users reported that Claude Desktop and Claude Code refused draft-07 output schemas; whether they still do is unconfirmed.",
@@ -61,6 +65,7 @@ pub(super) fn check(schema: &Schema) -> bool {
     schema.walk(|node| {
         check_pattern(schema, node);
         check_required(schema, node);
+        check_default(schema, node);
         if let Some(problem) = contradiction(node.schema) {
             schema.tool.flag(&UNSATISFIABLE, node.pointer, &problem);
         }
@@ -246,17 +251,29 @@ fn contradiction(schema: &Value) -> Option<String> {
         }
     }
     let allowed = schema["enum"].as_array()?;
-    let fits = |value: &Value| {
-        let mut kinds = types(schema).peekable();
-        kinds.peek().is_none()
-            || kinds.any(|kind| match value {
-                Value::Null => kind == "null",
-                Value::Bool(_) => kind == "boolean",
-                Value::Number(_) => kind == "number" || kind == "integer",
-                Value::String(_) => kind == "string",
-                Value::Array(_) => kind == "array",
-                Value::Object(_) => kind == "object",
-            })
-    };
-    (!allowed.iter().any(fits)).then(|| "`enum` has no value that the type allows".to_owned())
+    (!allowed.iter().any(|value| has_its_type(schema, value)))
+        .then(|| "`enum` has no value that the type allows".to_owned())
+}
+
+fn has_its_type(schema: &Value, value: &Value) -> bool {
+    let mut kinds = types(schema).peekable();
+    kinds.peek().is_none()
+        || kinds.any(|kind| match value {
+            Value::Null => kind == "null",
+            Value::Bool(_) => kind == "boolean",
+            Value::Number(_) => kind == "number" || kind == "integer",
+            Value::String(_) => kind == "string",
+            Value::Array(_) => kind == "array",
+            Value::Object(_) => kind == "object",
+        })
+}
+
+fn check_default(schema: &Schema, node: &Node) {
+    let default = &node.schema["default"];
+    if !default.is_null() && !has_its_type(node.schema, default) {
+        let problem = format!("{} is not of type {}", quoted(default), node.schema["type"]);
+        schema
+            .tool
+            .flag(&BAD_DEFAULT, &format!("{}/default", node.pointer), &problem);
+    }
 }

@@ -2,7 +2,6 @@
 
 use std::time::Instant;
 
-use futures_util::future::join_all;
 use serde_json::{Value, json};
 
 use super::changes::Changes;
@@ -21,16 +20,11 @@ rule!(NOT_CALLABLE = "tools/listed-but-unknown", Error, [],
     what: "A listed tool is unknown to tools/call, or that method is missing.",
     why: "The model sees the tool, and every call of it fails.",
     fix: "handle every name that tools/list gives, spelled the same way");
-rule!(CROSSED = "tools/answers-crossed", Error, [],
-    what: "Of calls that run at the same time, one gets the answer to another.",
-    why: "Models call tools in parallel. The server keeps a call's arguments or its id in a shared variable.",
-    fix: "keep each request's data in its own handler");
 
 /// Tools for each kind of further call. More would try the same code again.
 const MAX_REPEATED: usize = 5;
 /// Tools called in each older revision.
 const MAX_IN_OLDER_REVISION: usize = 50;
-const AT_ONCE: usize = 4;
 
 /// A call that we may make.
 #[derive(Clone)]
@@ -221,9 +215,7 @@ async fn repeat(p: &mut Prober<'_>, observed: &[Observed<'_>]) {
         }
     }
     let worked = |seen: &Observed| seen.is_quick && !seen.answer.reply.failed();
-    for seen in chosen(worked) {
-        call_at_once(p, seen).await;
-    }
+
     if let Some(seen) = chosen(worked).next() {
         tools::probe_case(p, seen.call.params.clone()).await;
     }
@@ -232,44 +224,4 @@ async fn repeat(p: &mut Prober<'_>, observed: &[Observed<'_>]) {
             tasks::probe_call(p, seen.call.params.clone()).await;
         }
     }
-}
-
-/// If the tool repeats one of its arguments, each answer shows which call it belongs to.
-async fn call_at_once(p: &mut Prober<'_>, seen: &Observed<'_>) {
-    let text = seen.answer.reply.text();
-    let mut arguments = seen.call.params["arguments"]
-        .as_object()
-        .into_iter()
-        .flatten();
-    let is_plain = |value: &Value| *value == Role::Other.plain();
-    let Some((key, _)) =
-        arguments.find(|(_, value)| is_plain(value) && text.contains(Role::Other.plain()))
-    else {
-        return;
-    };
-    let marks: Vec<_> = (0..AT_ONCE).map(|n| format!("sample{n}")).collect();
-    let calls = marks.iter().map(|mark| {
-        let mut params = seen.call.params.clone();
-        params["arguments"][key] = mark.as_str().into();
-        p.session.start("tools/call", params)
-    });
-    let calls = calls.map(|pending| async { (pending.request().clone(), pending.await) });
-    for (mark, (request, reply)) in marks.iter().zip(join_all(calls).await) {
-        let text = reply.text();
-        if let Some(other) = marks
-            .iter()
-            .find(|other| text.contains(*other) && !text.contains(mark) && !reply.failed())
-        {
-            let message = format!(
-                "of {AT_ONCE} calls at once, the one with {mark:?} got the answer for {other:?}"
-            );
-            p.report(
-                CROSSED
-                    .finding(message)
-                    .about(&request)
-                    .evidence(reply.to_string()),
-            );
-        }
-    }
-    p.revive().await;
 }

@@ -95,11 +95,11 @@ fn cases(p: &Prober) -> Vec<Case> {
 pub(super) async fn probe(p: &mut Prober<'_>) {
     // Until a request other than server/discover has come, rmcp exits on whatever is no request.
     if p.is_modern() && p.plain_method() == p.session.fence_method() {
-        p.send(
-            p.session.envelope("tools/list", Value::Null),
-            Intent::Optional,
-        )
-        .await;
+        let list = p.session.envelope("tools/list", Value::Null);
+        if p.send(list, Intent::Optional).await.is_none() {
+            // It hangs or dies without our help, and no line would be to blame.
+            return p.session.kill().await;
+        }
     }
     let mut deaths = 0;
     // Made anew for each line, since a relaunched server's ids start again.

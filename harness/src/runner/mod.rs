@@ -1,5 +1,6 @@
 //! The order of a check: find the eras, run the drivers side by side, and write up the result.
 
+mod consequences;
 mod eras;
 mod many;
 mod write_up;

@@ -1,10 +1,10 @@
 //! From what the drivers left in a run to its report: merged, ranked, explained and masked.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
 
 use serde_json::Value;
 
+use super::consequences;
 use crate::finding::Finding;
 use crate::outcome::ServerReport;
 use crate::protocol;
@@ -15,11 +15,6 @@ use crate::text::{clip, shell_word, visible};
 
 /// A fault in these areas explains, or outweighs, those in the rest.
 const LEADING_AREAS: [&str; 5] = ["start", "stdio", "json", "process", "security"];
-/// A rule, and those that only follow from it when they are about the same subject.
-const CONSEQUENCES: [(&str, &[&str]); 1] = [(
-    "stdin/lost-during-call",
-    &["process/frozen", "process/unanswered"],
-)];
 /// A longer command is no use to anyone.
 const MAX_COMMAND: usize = 2000;
 
@@ -74,7 +69,7 @@ pub(super) fn report(run: &Run, survey: &Survey) -> ServerReport {
 
 /// Takes the run's findings so far, ready to show, the most important first.
 pub(crate) fn finished_findings(run: &Run) -> Vec<Finding> {
-    let merged = without_consequences(stdout::merge_sightings(run.findings.take()));
+    let merged = consequences::leave_out(stdout::merge_sightings(run.findings.take()));
     if merged.is_empty() {
         return merged;
     }
@@ -117,17 +112,6 @@ pub(crate) fn finished_findings(run: &Run) -> Vec<Finding> {
             .unwrap_or(LEADING_AREAS.len());
         (Reverse(finding.severity), rank, finding.identity())
     });
-    findings
-}
-
-fn without_consequences(mut findings: Vec<Finding>) -> Vec<Finding> {
-    for (cause, consequences) in CONSEQUENCES {
-        let causes = findings.iter().filter(|finding| finding.rule == cause);
-        let subjects: HashSet<_> = causes.map(|finding| finding.subject.clone()).collect();
-        findings.retain(|finding| {
-            !consequences.contains(&&*finding.rule) || !subjects.contains(&finding.subject)
-        });
-    }
     findings
 }
 

@@ -41,7 +41,9 @@ rule!(FLOOD = "process/flood", Error, [],
 
 pub(super) fn crash(state: &mut State, exit: &Exit, run: &Run) -> Finding {
     let log = tail(&run.secrets.mask(&exit.log));
+    let fatal_line = fatal_line(&log).map(|line| format!("{exit}: {line}"));
     if let Some(mut blamed) = state.blame.take() {
+        blamed.fatal_line = fatal_line;
         blamed.message = format!("{}: it {exit}", blamed.message);
         return blamed.evidence(log).revision(state.revision);
     }
@@ -61,6 +63,7 @@ pub(super) fn crash(state: &mut State, exit: &Exit, run: &Run) -> Finding {
     {
         finding = finding.severity(Severity::Warning);
     }
+    finding.fatal_line = fatal_line;
     finding
         .cause(format!("{exit}: {}", signature(&log)))
         .evidence(log)
@@ -124,7 +127,9 @@ pub(super) fn flood(state: &State, count: usize, sample: &str) -> Finding {
     let finding = FLOOD.finding(format!(
         "the server flooded its output: {count} messages or lines came without an answer"
     ));
-    state.moment().locate(finding).evidence(clip(sample, 200))
+    // A flood goes on, so the request in flight need not be the one that set it off.
+    let finding = state.moment().locate(finding).subject("server");
+    finding.evidence(clip(sample, 200))
 }
 
 /// The end of a log, from its error on if a runtime printed a long stack after that.
@@ -167,6 +172,23 @@ fn names_error(line: &str) -> bool {
             .expect("the pattern is fixed")
     });
     ERROR.is_match(line)
+}
+
+/// The last error in a log, with the nearest line that names a place in the source.
+fn fatal_line(tail: &str) -> Option<String> {
+    static PLACE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"[^ ("]+\.[a-z]{1,4}(", line |:)[0-9]+"#).expect("the pattern is fixed")
+    });
+    let lines: Vec<&str> = tail.lines().collect();
+    let error = lines.iter().rposition(|line| names_error(line))?;
+    let places = lines
+        .iter()
+        .enumerate()
+        .filter_map(|(at, line)| Some((at, PLACE.find(line)?)));
+    let (at, place) = places.min_by_key(|(at, _)| at.abs_diff(error))?;
+    // Rust names the place, and a thread that differs, on one line, and the error on the next.
+    let error = lines.get(error + usize::from(at == error))?;
+    Some(format!("{} {}", place.as_str(), error.trim()))
 }
 
 /// The kind of error in a log, without the values that differ from one input to the next.

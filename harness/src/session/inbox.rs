@@ -19,10 +19,13 @@ use crate::transport::framing::{self, Fault, Sink};
 use crate::transport::stdio::Reader;
 use crate::transport::{Wire, json};
 
+const UNREADABLE: &str = "the server's answer could not be read";
 /// Probes use small ids of their own.
 const FIRST_ID: i64 = 1000;
 /// Messages and stray lines in a row with no answer among them.
 const MAX_UNASKED: usize = 250_000;
+/// What looks like a wrecked answer may be a logged copy, with the real one this close behind.
+const WRECK_GRACE: Duration = Duration::from_millis(400);
 
 #[derive(Clone)]
 pub(crate) struct Inbox(Arc<Shared>);
@@ -60,6 +63,8 @@ pub(super) struct State {
     pub(super) closing: bool,
     pub(super) ending: Option<Lost>,
     unasked: usize,
+    /// When the latest wrecked answer came, until the requests before it are given up.
+    wreck: Option<Instant>,
 }
 
 pub(super) struct Waiter {
@@ -149,6 +154,7 @@ impl Inbox {
             closing: false,
             ending: None,
             unasked: 0,
+            wreck: None,
         };
         let number = run.count_launch();
         Self(Arc::new(Shared {
@@ -221,6 +227,34 @@ impl Inbox {
             state.last_answer = Some((Instant::now(), waiter.sent));
             let _ = waiter.reply.send(reply);
         }
+    }
+
+    /// An answer came that cannot be matched with its request. That has been reported, so the
+    /// requests before it are given up soon, and their silence is no further finding.
+    fn wrecked(&self, state: &mut State) {
+        if state.wreck.replace(Instant::now()).is_some() {
+            return;
+        }
+        let shared = Arc::downgrade(&self.0);
+        tokio::spawn(async move {
+            tokio::time::sleep(WRECK_GRACE).await;
+            let Some(inbox) = shared.upgrade().map(Self) else {
+                return;
+            };
+            let mut state = inbox.state();
+            let wreck = state.wreck.take();
+            let owed = state
+                .in_flight()
+                .into_iter()
+                .filter(|waiter| Some(waiter.sent) <= wreck);
+            let ids: Vec<_> = owed
+                .filter_map(|waiter| Id::of(&waiter.request["id"]))
+                .collect();
+            drop(state);
+            for id in ids {
+                inbox.undelivered(&id, UNREADABLE.to_owned());
+            }
+        });
     }
 
     /// The session is over. If that is a fault, the caller has reported it.
@@ -317,6 +351,13 @@ impl Sink for Inbox {
         }
         let Value::Array(batch) = message else {
             let answers = state.judge.received(&message, raw);
+            if answers.is_none()
+                && message["id"].is_number()
+                && message.get("result").is_some()
+                && !state.judge.is_garbled()
+            {
+                self.wrecked(&mut state);
+            }
             return self.route(&mut state, message, answers);
         };
         let answered = state.judge.received_batch(&batch, raw);
@@ -360,6 +401,9 @@ impl Sink for Inbox {
             };
             state.stdout.fault(&fault, bytes, moment);
         }
+        if named.is_none() && state.last_answer.is_some() && fault.may_be_an_answer(bytes) {
+            self.wrecked(&mut state);
+        }
         self.count_unasked(&mut state, text);
         if fault == Fault::TooLong {
             state.end(Lost::Other(
@@ -368,7 +412,7 @@ impl Sink for Inbox {
         }
         drop(state);
         if let Some(id) = named {
-            self.undelivered(&id, "the server's answer could not be read".to_owned());
+            self.undelivered(&id, UNREADABLE.to_owned());
         }
     }
 }

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use super::{Intent, Lost, Session};
+use super::{Intent, Lost, Session, death};
 use crate::finding::Finding;
-use crate::platform::Signal;
+use crate::platform::{self, Signal};
 use crate::registry::rule;
-use crate::transport::process::Stopped;
+use crate::transport::process::{Process, Stopped};
 use crate::transport::stdio::Stdio;
 
 /// The official clients wait two seconds before they send TERM.
@@ -25,6 +25,11 @@ rule!(CHILD_LEFT = "process/child-left-behind", Warning, [],
     what: "A process that the server started outlives it.",
     why: "Such processes pile up, and one that holds the server's pipes keeps clients waiting for them to close.",
     fix: "end child processes before exiting");
+
+rule!(DIRTY_EXIT = "process/fails-at-eof", Note, [],
+    what: "When its stdin closes, the server exits with a failing status.",
+    why: "Clients log a failure after every session, and the server's own clean-up may not have run.",
+    fix: "treat the end of stdin as the normal way to stop, and exit with status 0");
 
 rule!(STDERR_FLOOD = "process/stderr-flood", Note, [],
     what: "The server wrote more than 256 MiB to stderr in one session.",
@@ -81,7 +86,9 @@ impl Session {
             .stop(if judged { EOF_GRACE } else { SHORT_GRACE })
             .await;
         if judged {
-            inbox.findings().extend(judge_exit(&stopped));
+            inbox
+                .findings()
+                .extend(judge_exit(&stopped).or_else(|| judge_status(&stdio.process)));
         }
         if stdio.process.log_size() > LOUD_STDERR {
             let message = format!(
@@ -111,4 +118,17 @@ fn judge_exit(stopped: &Stopped) -> Option<Finding> {
             "the server exited and left a child process running: {names}"
         ))
     })
+}
+
+fn judge_status(process: &Process) -> Option<Finding> {
+    let status = process.status().filter(|status| !status.success())?;
+    let message = format!(
+        "when its stdin closed, the server {}",
+        platform::describe_exit(status)
+    );
+    Some(
+        DIRTY_EXIT
+            .finding(message)
+            .evidence(death::tail(&process.log())),
+    )
 }

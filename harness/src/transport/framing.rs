@@ -7,6 +7,7 @@ use super::json::{self, Parsed, Scanner};
 
 /// Bounds the search for a message in a line of text.
 const MAX_STARTS: usize = 16;
+const INTERLEAVED: &str = "another message was written into the middle of it";
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Fault {
@@ -25,6 +26,17 @@ pub(crate) enum Fault {
     Malformed(String),
     TooComplex,
     TooLong,
+}
+
+impl Fault {
+    /// Whether these bytes look like an answer, or a piece of one, that no client could read.
+    pub(crate) fn may_be_an_answer(&self, bytes: &[u8]) -> bool {
+        let has = |word: &str| memchr::memmem::find(bytes, word.as_bytes()).is_some();
+        matches!(self, Self::Text | Self::Malformed(_))
+            && has("jsonrpc")
+            && (has("result") || has("error"))
+            || matches!(self, Self::Malformed(why) if why == INTERLEAVED)
+    }
 }
 
 /// A fault in a message comes before the message.
@@ -243,6 +255,9 @@ fn unglue(line: &str, error: &serde_json::Error, sink: &mut impl Sink) {
     }
     let mut texts = pieces.iter().map(|(before, _)| *before).chain([rest]);
     match texts.find(|text| !text.trim().is_empty()) {
+        Some(text) if text.starts_with("{\"jsonrpc\"") => {
+            sink.fault(Fault::Malformed(INTERLEAVED.to_owned()), line.as_bytes())
+        }
         Some(text) => sink.fault(Fault::Glued, text.as_bytes()),
         None => sink.fault(Fault::Unterminated, line.as_bytes()),
     }

@@ -11,7 +11,7 @@ use serde_json::Value;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::{Notify, watch};
-use tokio::task::AbortHandle;
+use tokio::task::{AbortHandle, yield_now};
 use tokio::time::{sleep, timeout};
 
 use super::framing::{Decoder, Sink};
@@ -22,6 +22,8 @@ use crate::{lock, platform};
 
 /// How long a line may wait for its end.
 const STALL: Duration = Duration::from_millis(700);
+/// After this many bytes the other sessions get a turn, or a flood would make them look silent.
+const LONG_READ: usize = 32 << 10;
 
 /// Where the server's stdout goes.
 pub(crate) trait Reader: Sink + Send + 'static {
@@ -147,11 +149,14 @@ async fn read(
     loop {
         tokio::select! {
             read = stdout.read_buf(&mut chunk) => {
-                let Ok(1..) = read else { break };
+                let Ok(size @ 1..) = read else { break };
                 decoder.push(&chunk, &mut reader);
                 chunk.clear();
                 if !reader.wants_more() {
                     return process.kill();
+                }
+                if size >= LONG_READ {
+                    yield_now().await;
                 }
             }
             () = stall(&process), if decoder.is_holding() => decoder.stalled(&mut reader),

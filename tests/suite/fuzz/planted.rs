@@ -27,6 +27,7 @@ fn text_that_ends_the_server() {
             ("regex", CRASH, r#"{"query":"("}"#),
             ("silent-exit", CRASH, r#"{"word":"__proto__"}"#),
             ("late-death", CRASH, r#"{"word":""}"#),
+            ("slow-death", CRASH, r#"{"word":""}"#),
             ("leap-day", CRASH, r#"{"date":"2024-02-29"}"#),
         ],
     );
@@ -108,6 +109,7 @@ fn inputs_that_get_a_faulty_answer() {
             ("exception", "input/unhandled-exception", r#"{"word":""}"#),
             ("internal-error", "tools/internal-error", r#"{"word":"%"}"#),
             ("sql", "security/sql-injection", r#"{"name":"'"}"#),
+            ("quiet-sql", "security/sql-injection", r#"lower('a')||'"}"#),
             (
                 "masked-failure",
                 "tools/error-as-success",
@@ -180,7 +182,9 @@ fn faults_that_only_the_sandbox_shows() {
                     r#"{"word":""}"#,
                 ),
                 ("mixed-up", "tools/mixed-up-answers", "\"}"),
+                ("mixed-sums", "tools/mixed-up-answers", "}"),
                 ("lost-update", "tools/lost-update", "\"}"),
+                ("reused-id", "tools/lost-update", "\"}"),
             ],
         );
     }

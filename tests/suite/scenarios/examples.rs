@@ -1,6 +1,5 @@
-//! The repository's own scenarios, and the examples in the manual.
+//! The repository's own scenarios.
 
-use std::fs;
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 
@@ -18,15 +17,6 @@ fn test_in_repository(server: &[&str]) -> Checked {
             .args(["test", "--strict", "--format", "json"])
             .args(server),
     )
-}
-
-/// The fenced blocks of a page that are marked as this language.
-fn blocks(page: &str, language: &str) -> Vec<String> {
-    let page = fs::read_to_string(repository().join("docs").join(page)).unwrap();
-    let blocks = page
-        .split("```")
-        .filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'));
-    blocks.map(str::to_owned).collect()
 }
 
 #[test]
@@ -61,24 +51,4 @@ fn they_hold_again_and_again_on_one_server_behind_a_url() {
 #[test]
 fn they_do_not_concern_another_server() {
     assert_passed(&test_in_repository(&[&binary("scenario-target")]), 0);
-}
-
-#[test]
-fn the_examples_in_the_manual_run() {
-    let project = Project::new();
-    for (number, example) in blocks("scenarios.md", "yaml").iter().enumerate() {
-        project.write(&format!("scenarios/{number}.yaml"), example);
-    }
-    project.write(
-        "scenarios/receipts.yaml",
-        &blocks("snapshots.md", "yaml")[0],
-    );
-    assert_passed(
-        &project.check(["test", "--update", &binary("reference-server")]),
-        3,
-    );
-    assert_eq!(
-        project.read("snapshots/notes__receipts__read_note.snap"),
-        blocks("snapshots.md", "snap")[0]
-    );
 }

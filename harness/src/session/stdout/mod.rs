@@ -137,7 +137,13 @@ impl Watcher {
             }
             Fault::Glued => {
                 self.recovered = Some(None);
-                self.stray(fault, &moment)
+                let finding = self.stray(fault, &moment);
+                match bytes {
+                    b"data: " | b"data:" => finding.help(
+                        "`data:` belongs to HTTP's event streams: on stdio, write the bare message",
+                    ),
+                    _ => finding,
+                }
             }
             Fault::Bom => whole(BOM.finding("the server wrote a byte order mark (BOM) to stdout")),
             Fault::Multiline => {
@@ -192,13 +198,9 @@ impl Watcher {
                 ..blank
             });
         }
-        let by_npm = lines[0].starts_with("> ") && lines[0].contains('@');
-        let finding = if by_npm {
-            finding.help(
-                "this is npm's own banner: use `npm run --silent`, or start the script with node",
-            )
-        } else {
-            finding
+        let finding = match particular_fix(&lines[0]) {
+            Some(fix) => finding.help(fix),
+            None => finding,
         };
         self.findings.add(finding.evidence(lines.join("\n")));
     }
@@ -238,6 +240,27 @@ pub(crate) fn unflushed(language: Language) -> Finding {
 pub(crate) fn content_length() -> Finding {
     CONTENT_LENGTH
         .finding("the server frames its messages on stdin and stdout with Content-Length headers")
+}
+
+/// For stray text that may be something other than a log line.
+fn particular_fix(line: &str) -> Option<&'static str> {
+    let signs = [
+        (
+            line.starts_with("> ") && line.contains('@'),
+            "this is npm's own banner: use `npm run --silent`, or start the script with node",
+        ),
+        (
+            line.starts_with("{'") && line.contains("'jsonrpc'"),
+            "this is a Python dict, not JSON: send it with json.dumps, or log it to stderr",
+        ),
+        (
+            line.starts_with(r#""{\""#) && line.contains("jsonrpc"),
+            "this message was turned into JSON twice: serialise it once",
+        ),
+    ];
+    signs
+        .into_iter()
+        .find_map(|(is_shown, fix)| is_shown.then_some(fix))
 }
 
 fn with_example(fix: &str, example: Option<&str>) -> String {
@@ -306,6 +329,10 @@ pub(crate) fn merge_sightings(findings: Vec<Finding>) -> Vec<Finding> {
             Some(earlier) => earlier.count += sighting.count,
             None => kept.push(sighting),
         }
+    }
+    // A print writes its text and its newline apart, and an answer may come between them.
+    if kept.iter().any(|finding| finding.rule == STRAY.id) {
+        others.retain(|finding| finding.rule != BLANK.id);
     }
     kept.append(&mut others);
     kept

@@ -87,6 +87,7 @@ fn main() {
         println!("{answer}");
     }
     print!("{buffered}");
+    assert_ne!(name, "fails-at-eof");
     if matches!(name.as_str(), "ignores-eof" | "ignores-term") {
         pause();
     }

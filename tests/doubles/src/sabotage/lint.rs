@@ -73,6 +73,7 @@ fn schemas() -> Vec<Sabotage> {
         .also("schema/external-ref")
         .also("schema/required-not-defined")
         .says("did you mean \"title\"")
+        .also("schema/default-of-wrong-type")
         .also("schema/unsatisfiable");
     let misspelled = json!({"type": "object", "properties": {"title": {}}, "required": ["titel"]});
     let tools = vec![
@@ -85,6 +86,7 @@ fn schemas() -> Vec<Sabotage> {
         taking("circular", json!({"$ref": "#/properties/x"})),
         taking("remote", json!({"$ref": "https://schemas.invalid/x.json"})),
         tool("misspelled", misspelled),
+        taking("default", json!({"type": "integer", "default": "ten"})),
         taking("bounds", json!({"minimum": 2, "maximum": 1})),
     ];
     let mirrored = Sabotage::new("faulty-headers", "tools/bad-header-annotation")

@@ -51,6 +51,14 @@ pub fn table() -> Vec<Sabotage> {
             .options(NO_CALLS)
             .at_start(print("\n> notes@1.0.0 start\n> node index.js\n\n"))
             .says("npm run --silent"),
+        in_one_line("python-dict", STRAY, |line| {
+            *line = String::from_utf8_lossy(line).replace('"', "'").into();
+        })
+        .says("json.dumps"),
+        in_one_line("encoded-twice", STRAY, |line| {
+            *line = format!("{}\n", json!(String::from_utf8_lossy(line).trim())).into();
+        })
+        .says("serialise it once"),
         Sabotage::new("json-log", STRAY)
             .options(NO_CALLS)
             .at_start(print("{\"level\":30,\"msg\":\"up\"}\n"))

@@ -183,6 +183,19 @@ fn answering(name: &str) -> Option<Tool> {
                 false => text("no rows"),
             }
         }),
+        "quiet-sql" => (json!({"name": "string"}), |given| {
+            let name = string(given, "name");
+            match name.contains('\'') && !name.contains("'||lower('a')||'") {
+                true => failure("The lookup failed."),
+                false => text("no rows"),
+            }
+        }),
+        "slow-death" => (word, |given| {
+            if given["word"] == "" {
+                thread::sleep(Duration::from_secs(2));
+            }
+            dies_if(given["word"] == "")
+        }),
         "masked-failure" => (json!({"count": "integer"}), |given| {
             match number(given, "count") {
                 ..0.0 => text("Error: count must not be negative"),

@@ -21,9 +21,8 @@ fn main() {
         server = groups.iter().fold(server, |server, add| add(server, name));
     }
     match names.as_str() {
-        "lost-update" | "mixed-up" | "cancel-race" | "locked-update" => {
-            serve_concurrently(&server, &names)
-        }
+        "lost-update" | "reused-id" | "mixed-up" | "mixed-sums" | "cancel-race"
+        | "locked-update" => serve_concurrently(&server, &names),
         _ => server.serve_stdio(),
     }
 }
@@ -33,7 +32,9 @@ fn serve_concurrently(server: &Server, name: &str) {
     thread::scope(|scope| {
         let mut calls: Vec<(Value, thread::ScopedJoinHandle<'_, ()>)> = Vec::new();
         for line in io::stdin().lock().split(b'\n').map_while(Result::ok) {
-            let message: Value = serde_json::from_slice(&line).unwrap_or_default();
+            let Ok(message) = serde_json::from_slice::<Value>(&line) else {
+                continue;
+            };
             calls.retain(|(_, call)| !call.is_finished());
             let is_running = calls
                 .iter()

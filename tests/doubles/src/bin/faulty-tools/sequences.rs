@@ -9,7 +9,7 @@ use doubles::server::Server;
 use doubles::{failure, structured, text};
 use serde_json::{Value, json};
 
-use crate::{dies_if, string, takes};
+use crate::{dies_if, number, string, takes};
 
 /// Each item's text, or `None` once it is deleted.
 static ITEMS: Mutex<BTreeMap<String, Option<String>>> = Mutex::new(BTreeMap::new());
@@ -26,8 +26,33 @@ pub fn add(server: Server, name: &str) -> Server {
             thread::sleep(Duration::from_millis(20));
             text(NAMES.lock().unwrap().concat())
         }),
+        "mixed-sums" => server.tool(name, takes(json!({"n": "integer"})), |given| {
+            *NAMES.lock().unwrap() = vec![(number(given, "n") * 2.0).to_string()];
+            thread::sleep(Duration::from_millis(20));
+            text(NAMES.lock().unwrap().concat())
+        }),
+        "reused-id" => numbered(server),
         _ => server,
     }
+}
+
+/// Calls that overlap get the same id, and nothing lists what is stored.
+fn numbered(server: Server) -> Server {
+    server
+        .tool("add_name", takes(json!({"name": "string"})), |given| {
+            let id = NAMES.lock().unwrap().len();
+            thread::sleep(Duration::from_millis(20));
+            let mut names = NAMES.lock().unwrap();
+            let count = names.len().max(id + 1);
+            names.resize(count, String::new());
+            names[id] = string(given, "name").chars().take(30).collect();
+            structured(json!({"id": id}))
+        })
+        .tool("get_name", takes(json!({"id": "integer"})), |given| {
+            let names = NAMES.lock().unwrap();
+            let name = names.get(number(given, "id") as usize);
+            name.map_or_else(|| failure("no such name"), text)
+        })
 }
 
 fn store(server: Server, fault: &str) -> Server {

@@ -21,7 +21,7 @@ pub fn table() -> Vec<Sabotage> {
         eats_stdin(),
         ignores_cancellation(),
         dies_of_cancellation(),
-        crossed(),
+        misnamed(),
         trusting(),
         strict(),
         lost_task(),
@@ -123,19 +123,8 @@ fn dies_of_cancellation() -> Sabotage {
         .says("a running call of tool planted")
 }
 
-/// Answers with the word of the call before, as a shared variable would.
-fn crossed() -> Sabotage {
-    let row = with_tool("shares-a-variable", LATEST_LEGACY, |params, wire| {
-        let word = &params["arguments"]["word"];
-        let previous = mem::replace(&mut wire.memory, word.clone());
-        let is_sample = |word: &Value| word.as_str().is_some_and(|word| word.starts_with("sample"));
-        wire.reply(text(if is_sample(word) && is_sample(&previous) {
-            previous.to_string()
-        } else {
-            word.to_string()
-        }));
-    });
-    row.also("tools/answers-crossed")
+fn misnamed() -> Sabotage {
+    with_tool("misnames-tools", LATEST_LEGACY, |_, wire| wire.reply(text("done")))
         .also("tools/unknown-not-refused")
         .when("tools/call", |params| params["name"] == "PLANTED", |wire| wire.reply(text("done")))
         .says("differs in case")

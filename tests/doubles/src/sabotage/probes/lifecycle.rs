@@ -78,7 +78,11 @@ fn lax() -> Sabotage {
 fn stateful() -> Sabotage {
     modern("depends-on-connection")
         .also("stateless/needs-discovery")
-        .request("server/discover", |_, wire| wire.memory = true.into())
+        .when(
+            "server/discover",
+            |params| params["_meta"][PROTOCOL_VERSION] == MODERN,
+            |wire| wire.memory = true.into(),
+        )
         .when(
             "tools/list",
             |params| params["_meta"][PROTOCOL_VERSION] == MODERN,
