@@ -84,7 +84,12 @@ pub(crate) async fn boundary_pass(run: &Run, survey: &Survey) {
     }
     // The other era shares the handlers, but wraps their results in its own way. Its output stays
     // buffered, since some SDKs show a print only then.
-    for other in survey.eras().skip(1) {
+    // The probes make ordinary calls there, so only better arguments are worth a launch.
+    let has_better = callees.iter().any(|callee| {
+        let ordinary = || callee.shape.ordinary(callee.validator.as_ref());
+        callee.is_tool() && callee.record.borrow().base != ordinary()
+    });
+    for other in survey.eras().skip(1).filter(|_| has_better) {
         let listed: std::collections::HashSet<_> = other.keys(ListKind::Tools).collect();
         let shared = callees.iter().filter(|callee| {
             let record = callee.record.borrow();

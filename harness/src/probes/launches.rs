@@ -7,7 +7,7 @@
 //! | 2025-03-26 | another folder | declares the basics | lists, batches |
 //! | 2025-06-18 | sandbox | declares nothing | lists, framing, malformed input, brief calls |
 //! | a future revision in `_meta` | sandbox | declares all | statelessness, calls |
-//! | 2026-07-28 | another folder, if modern only | declares the basics | comparing lists, malformed input |
+//! | 2026-07-28, if modern only or if lists are in doubt | another folder, if modern only | declares the basics | comparing lists |
 
 use futures_util::future::{OptionFuture, join_all};
 use serde_json::{Value, json};
@@ -36,12 +36,7 @@ pub(crate) async fn on_own_launches(run: &Run, survey: &Survey) {
         comparison: Comparison::default(),
     };
     let legacy = survey.legacy.as_ref().map(|surface| fleet.legacy(surface));
-    let modern = survey.modern.as_ref().map(|surface| async {
-        tokio::join!(
-            Box::pin(fleet.modern_calls(surface)),
-            Box::pin(fleet.modern_elsewhere(surface))
-        )
-    });
+    let modern = survey.modern.as_ref().map(|surface| fleet.modern(surface));
     tokio::join!(OptionFuture::from(legacy), OptionFuture::from(modern));
     if run.settings.revision.is_none() {
         let agreed = survey
@@ -161,6 +156,10 @@ impl<'a> Fleet<'a> {
                     malformed::probe(p).await;
                 }
                 calls::call_briefly(p).await;
+                if p.session.confinement().is_some() {
+                    // Other launches show how it exits, which in Python takes a third of a start.
+                    p.session.kill().await;
+                }
             }
         }
         p.session.close().await;
@@ -206,6 +205,16 @@ impl<'a> Fleet<'a> {
         Some(())
     }
 
+    async fn modern(&self, surface: &'a Surface) {
+        let calls = Box::pin(self.modern_calls(surface));
+        let second = Box::pin(self.modern_elsewhere(surface));
+        if self.survey.legacy.is_none() {
+            tokio::join!(calls, second);
+        } else if calls.await.is_some() && self.comparison.needs_another() {
+            second.await;
+        }
+    }
+
     async fn modern_calls(&self, surface: &'a Surface) -> Option<()> {
         let launch = with_every_capability();
         let session = self.run.connect(&launch, true).await.ok()?;
@@ -226,6 +235,7 @@ impl<'a> Fleet<'a> {
             stateless::probe_undiscovered(&mut p).await;
         }
         p.report(stateless::unsupported(&answer));
+        self.negotiations.record_discovery(&p.session.greeting());
         p.session.set_client(Client::default());
         self.comparison.add(&mut p).await;
         p.session.set_client(p.client());
@@ -245,11 +255,7 @@ impl<'a> Fleet<'a> {
             Launch::elsewhere()
         };
         let p = &mut self.open(launch, Revision::MODERN, surface).await?;
-        self.negotiations.record_discovery(&p.session.greeting());
         self.comparison.add(p).await;
-        if p.session.is_stdio() {
-            malformed::probe(p).await;
-        }
         if self.survey.legacy.is_none() && self.run.settings.revision.is_none() {
             stateless::probe_modern_only(p).await;
         }

@@ -48,6 +48,9 @@ pub(crate) async fn on_session(run: &Run, session: &Session, surface: &Surface) 
         tasks::probe_methods(p).await;
     }
     cancellation::probe(p).await;
+    if p.is_modern() && p.session.is_stdio() {
+        malformed::probe(p).await;
+    }
     if prober.relaunches > 0 {
         prober.session.close().await;
     }

@@ -193,6 +193,11 @@ impl Comparison {
         }
     }
 
+    /// Whether one connection has left a difference to confirm, or a cursor to try.
+    pub(super) fn needs_another(&self) -> bool {
+        !self.differing.borrow().is_empty() || !self.cursors.borrow().is_empty()
+    }
+
     async fn compare_items(&self, p: &mut Prober<'_>, kind: ListKind) -> Option<()> {
         let (first, here) = (keys_of(kind, p.surface.items(kind)), p.keys(kind).await?);
         let Some(change) = lists::difference(&first, &here) else {
