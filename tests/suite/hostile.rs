@@ -70,6 +70,22 @@ fn a_server_that_fails_at_eof() {
 }
 
 #[test]
+fn schemas_that_would_exhaust_a_validator() {
+    for (name, cause) in [
+        ("reference-loop", "loop"),
+        ("exponential-references", "subschemas"),
+        ("catastrophic-pattern", "backtracks exponentially"),
+        ("absurd-minimum", "minLength"),
+    ] {
+        let checked = survive(name);
+        let message = checked.finding("schema/too-costly")["message"]
+            .as_str()
+            .unwrap();
+        assert!(message.contains(cause), "{message}");
+    }
+}
+
+#[test]
 fn a_flood_of_stdout() {
     assert_eq!(
         survive("stdout-flood").problems(),

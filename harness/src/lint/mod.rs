@@ -1,5 +1,6 @@
 //! Checks of what a server lists, which need no request of their own.
 
+mod cost;
 mod headers;
 mod names;
 mod pattern;

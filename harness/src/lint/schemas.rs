@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::pattern::{self, Flaw};
 use super::walk::{Node, types};
-use super::{Definition, Schema, Side, quoted};
+use super::{Definition, Schema, Side, cost, quoted};
 use crate::finding::Severity;
 use crate::protocol::{Revision, Surface};
 use crate::registry::rule;
@@ -62,6 +62,7 @@ pub(super) fn check(schema: &Schema) -> bool {
         return false;
     }
     check_references(schema);
+    cost::check(schema);
     schema.walk(|node| {
         check_pattern(schema, node);
         check_required(schema, node);

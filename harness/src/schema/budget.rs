@@ -46,7 +46,7 @@ const APPLICATORS: [(&str, bool, bool); 19] = [
 
 /// Refuses a schema that is too costly, or else gives the depth of value up to which a mismatch
 /// can be explained: an explanation tries every branch, where a verdict need not.
-pub(super) fn check(schema: &Value) -> Result<usize, Unusable> {
+pub(crate) fn check(schema: &Value) -> Result<usize, Unusable> {
     let mut graph = Graph {
         root: schema,
         nodes: Vec::new(),

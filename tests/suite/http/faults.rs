@@ -196,6 +196,8 @@ fn hostile_answers_end_with_their_cause() {
         ("modern endless-stream", "error", "http/answer-never-ends", "without end"),
         ("modern gzip", "error", "http/unasked-compression", "gzip"),
     ]);
+    // However slowly we read, the count must end it and not the clock.
+    run(&["--timeout", "3m"], &[("modern chatter", "error", "process/flood", "flooded")]);
     run(&["--timeout", "2s"], &[
         ("modern dripping-stream", "error", "http/answer-never-ends", "blank line"),
     ]);

@@ -7,7 +7,7 @@ use std::time::Duration;
 use std::{env, fs, thread};
 
 use doubles::server::Server;
-use doubles::{notification, response, text};
+use doubles::{notification, response, structured, text};
 use serde_json::{Value, json};
 
 fn main() {
@@ -18,6 +18,11 @@ fn main() {
         json!({"type": "object", "properties": {"text": {"type": "string"}}}),
         |_| text("ok"),
     );
+    if let Some(schema) = hostile_schema(&name) {
+        let tool = json!({"name": "hard", "description": "hard", "inputSchema": schema, "outputSchema": schema});
+        let output = json!({"x": "a".repeat(60) + "!"});
+        server = server.defined_tool(tool, move |_| structured(output.clone()));
+    }
     if name.contains("discover") {
         server = server.legacy_only();
     }
@@ -128,6 +133,30 @@ fn start(name: &str) {
         }
         _ => {}
     }
+}
+
+fn hostile_schema(name: &str) -> Option<Value> {
+    let reference = |to: usize| json!({"$ref": format!("#/$defs/d{to}")});
+    let mut definitions = match name {
+        "reference-loop" => vec![
+            json!({"allOf": [reference(1)]}),
+            json!({"allOf": [reference(0)]}),
+        ],
+        "exponential-references" => (1..60)
+            .map(|next| json!({"allOf": [reference(next), reference(next)]}))
+            .collect(),
+        "catastrophic-pattern" => vec![json!({"type": "string", "pattern": r"^(?=a)(a+)+\1$"})],
+        "absurd-minimum" => vec![json!({"type": "string", "minLength": 1_000_000_000_000_u64})],
+        _ => return None,
+    };
+    definitions.push(json!({"type": "string"}));
+    let definitions = definitions
+        .into_iter()
+        .enumerate()
+        .map(|(at, schema)| (format!("d{at}"), schema));
+    Some(
+        json!({"type": "object", "properties": {"x": reference(0)}, "required": ["x"], "$defs": Value::from_iter(definitions)}),
+    )
 }
 
 fn pause() -> ! {

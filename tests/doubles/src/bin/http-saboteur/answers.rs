@@ -63,10 +63,7 @@ pub fn spoil(exchange: &mut Exchange, answer: &Value) -> Option<io::Result<()>> 
                 1,
             ),
             "chatter" => {
-                let log = doubles::notification(
-                    "notifications/message",
-                    json!({"level": "info", "data": "x"}),
-                );
+                let log = doubles::notification("notifications/spam", json!({}));
                 forever(
                     exchange,
                     "text/event-stream",
