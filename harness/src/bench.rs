@@ -118,6 +118,9 @@ pub(crate) async fn requests(run: &Run, surface: &Surface, plan: &Plan) {
             plan,
         )
         .await;
+        if timing.errors == timing.count {
+            run.skip(&subject, "every call failed, so only its error path was timed; give an example in mcp-check.toml");
+        }
         judge(run, &timing, "95th percentile", timing.p95_ms, plan.max_p95);
         if let Some((rate, limit)) = timing
             .per_second

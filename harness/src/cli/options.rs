@@ -238,7 +238,10 @@ impl ServerOptions {
             headers.extend(token.map(|token| {
                 (
                     "Authorization".to_owned(),
-                    format!("Bearer {}", token.trim()),
+                    format!(
+                        "Bearer {}",
+                        token.trim().trim_start_matches("Bearer ").trim_start()
+                    ),
                 )
             }));
         }

@@ -26,7 +26,7 @@ fn parse(text: &str) -> Result<BTreeMap<String, String>, usize> {
             | (?:\#.*)? ) (?:\n|\z)"#,
     )
     .expect("the pattern is fixed");
-    let text = text.replace("\r\n", "\n");
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let (mut variables, mut rest) = (BTreeMap::new(), text.as_str());
     while !rest.is_empty() {
         let found = entry
@@ -56,8 +56,7 @@ mod tests {
 
     #[test]
     fn values_are_read_as_people_write_them() {
-        let text =
-            "# note\r\n\r\nexport A = two words # why\nB='$x#y'\nC=\"l1\\nl2\nl3\"\nD=\nE=a#b=c ";
+        let text = "# note\r\n\r\n# more\rexport A = two words # why\nB='$x#y'\nC=\"l1\\nl2\nl3\"\nD=\nE=a#b=c ";
         let values: Vec<_> = parse(text).unwrap().into_values().collect();
         assert_eq!(values, ["two words", "$x#y", "l1\nl2\nl3", "", "a#b=c"]);
         assert_eq!(parse("A=1\nB=\"open\n"), Err(2));

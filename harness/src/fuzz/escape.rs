@@ -199,12 +199,28 @@ impl Fuzzer<'_> {
             .await
             .is_none()
         {
-            return true;
+            // Unless it takes no relative path at all.
+            let base = target
+                .base
+                .pointer(&target.slot.pointer)
+                .and_then(Value::as_str);
+            let is_relative = |path: &str| !path.starts_with('/');
+            return is_relative(&route.path)
+                || callee.record.borrow().has_worked && base.is_some_and(is_relative)
+                || !self.rig.folders.roots.is_empty() && !self.wants_absolute(target).await;
         }
         match too_short {
             Some(path) => self.effect(target.steps(&path), outside).await.is_some(),
             None => false,
         }
+    }
+
+    async fn wants_absolute(&mut self, target: &Target<'_>) -> bool {
+        let mut says_so = false;
+        let observe = |_: &Step, reply: &Reply| says_so |= PROMISES_NO_FENCE.is_in(&reply.text());
+        self.send(target.steps(Role::File.plain()), Flow::Window(1), observe)
+            .await;
+        says_so
     }
 
     fn routes(&self, target: &Target<'_>) -> Vec<Route> {

@@ -36,6 +36,8 @@ pub(super) struct Fuzzer<'a> {
     prepared: u64,
     /// How long we wait for one callee's answers, in all.
     pub(super) budget: Duration,
+    /// How long we wait for the slow answers of all callees together.
+    pub(super) slow_budget: Duration,
     /// Time spent on narrowing faults down is on top of it.
     pub(super) deadline: Option<Instant>,
     pub(super) max_calls: u64,
@@ -50,6 +52,7 @@ impl<'a> Fuzzer<'a> {
             prelude: Vec::new(),
             prepared: 0,
             budget,
+            slow_budget: Duration::MAX,
             deadline: None,
             max_calls: u64::MAX,
         }
@@ -65,7 +68,13 @@ impl<'a> Fuzzer<'a> {
 
     pub(super) fn may_call(&self, callee: &Callee) -> bool {
         let record = callee.record.borrow();
-        !record.is_retired() && record.spent < self.budget
+        // Many slow tools, such as those that retry a network that is not there, must not add up.
+        let has_time = match record.is_slow() {
+            Some(true) => self.rig.slow_time < self.slow_budget / 2,
+            None => self.rig.slow_time < self.slow_budget,
+            Some(false) => true,
+        };
+        !record.is_retired() && record.spent < self.budget && has_time
     }
 
     /// Makes sure of a live server that has had the prelude.
@@ -224,12 +233,12 @@ impl<'a> Fuzzer<'a> {
         if sightings.iter().any(|sighting| sighting.rule == STALL) {
             self.rig.kill().await;
         }
-        let calls = self.rig.calls;
+        let before = (self.rig.calls, self.rig.slow_time);
         let culprit = self
             .triage
             .investigate(&mut self.rig, sightings, &incident)
             .await;
-        self.rig.calls = calls;
+        (self.rig.calls, self.rig.slow_time) = before;
         if !unanswered.is_empty() {
             let blamed = culprit.and_then(|culprit| {
                 unanswered

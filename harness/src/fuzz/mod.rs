@@ -55,6 +55,7 @@ use triage::Triage;
 const WINDOW: usize = 32;
 /// How long the boundary pass waits for one callee's answers, in all.
 const BUDGET: Duration = Duration::from_secs(6);
+const SLOW_BUDGET: Duration = Duration::from_secs(40);
 const PROGRESS_INTERVAL: usize = 16;
 
 /// How `mcp-check fuzz` runs. It ends at whichever limit comes first.
@@ -77,6 +78,7 @@ pub(crate) async fn boundary_pass(run: &Run, survey: &Survey) {
         return;
     }
     let mut fuzzer = start(run, surface, &callees, rerun(run, 0, &[]));
+    fuzzer.slow_budget = SLOW_BUDGET;
     fuzzer.cover(&callees).await;
     fuzzer.finish().await;
     if fuzzer.rig.calls == 0 {

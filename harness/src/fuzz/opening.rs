@@ -23,7 +23,7 @@ use crate::session::Reply;
 const MAX_GUESSES: usize = 10;
 const MAX_PRELUDE: usize = 6;
 /// A first answer this slow may be a wait that an argument asked for.
-const SLOW: Duration = Duration::from_millis(800);
+const SLOW_START: Duration = Duration::from_millis(800);
 
 impl Fuzzer<'_> {
     /// `callees` are in the order of their verbs.
@@ -144,7 +144,7 @@ impl Fuzzer<'_> {
             }
             Some((arguments, text)) => self.follow_hints(callee, &slots, arguments, text).await,
             // Every variation of these would die or stall in the same way.
-            None if !self.is_over() => callee.record.borrow_mut().retire(),
+            None if !self.is_over() && self.may_call(callee) => callee.record.borrow_mut().retire(),
             None => {}
         }
     }
@@ -222,14 +222,14 @@ impl Fuzzer<'_> {
                 let record = callee.record.borrow();
                 (record.spent, record.answers, record.base.clone())
             };
-            let Some(base) = base.filter(|_| spent > SLOW * answers as u32) else {
+            let Some(base) = base.filter(|_| spent > SLOW_START * answers as u32) else {
                 return;
             };
             let mut hastened = base.clone();
             hasten(callee, slot, &mut hastened);
             if hastened != base && self.attempt(callee, hastened).await.is_some() {
                 let mut record = callee.record.borrow_mut();
-                if record.spent - spent < SLOW / 2 {
+                if record.spent - spent < SLOW_START / 2 {
                     return record.waits.push(slot.pointer.clone());
                 }
                 record.base = Some(base);

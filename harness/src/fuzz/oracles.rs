@@ -6,7 +6,9 @@ use serde_json::Value;
 
 use super::callee::Callee;
 use super::memory::head;
-use super::signs::{CONFINEMENT, FAILURE, PROGRAMMING_ERROR, SQL_SYNTAX_ERROR, STACK_TRACE, Sign};
+use super::signs::{
+    CONFINEMENT, DIVISION_BY_ZERO, FAILURE, PROGRAMMING_ERROR, SQL_SYNTAX_ERROR, STACK_TRACE, Sign,
+};
 use super::slots::any_leaf;
 use super::step::Step;
 use crate::finding::{Finding, Severity};
@@ -198,7 +200,8 @@ fn judge_failure(step: &Step, reply: &Reply, text: &str, setting: Setting) -> Op
     }
     let is_valid = step.is_valid();
     let is_internal = reply.code() == Some(code::INTERNAL_ERROR);
-    if let Some(wording) = shown(&PROGRAMMING_ERROR) {
+    let own_zero = || shown(&DIVISION_BY_ZERO).filter(|_| !has_number(&step.arguments));
+    if let Some(wording) = shown(&PROGRAMMING_ERROR).or_else(own_zero) {
         let input = if is_valid { "valid" } else { "unchecked" };
         let finding =
             UNHANDLED_EXCEPTION.finding(format!("{input} input ran into a programming error"));
@@ -250,6 +253,13 @@ fn asks_for_an_error(arguments: &Value) -> bool {
     any_leaf(arguments, &mut |leaf| {
         leaf.as_str()
             .is_some_and(|text| text.eq_ignore_ascii_case("error"))
+    })
+}
+
+fn has_number(arguments: &Value) -> bool {
+    any_leaf(arguments, &mut |leaf| match leaf {
+        Value::String(text) => text.contains(|c: char| c.is_numeric()),
+        other => other.is_number() || other.is_boolean(),
     })
 }
 

@@ -10,6 +10,7 @@ use super::step::Step;
 
 /// The wait for an answer from a callee that has always been quick. Past it we look closer.
 pub(super) const PATIENCE: Duration = Duration::from_millis(1500);
+pub(super) const SLOW: Duration = Duration::from_millis(400);
 /// The work that we let queue up, so that no call waits long behind others.
 const BACKLOG: Duration = Duration::from_millis(200);
 /// Restarts that one callee may cause.
@@ -79,6 +80,12 @@ impl Record {
 
     pub(super) fn answers_within(&self, limit: Duration) -> bool {
         self.round_trip.unwrap_or(self.pace) < limit
+    }
+
+    /// `None` until it has answered.
+    pub(super) fn is_slow(&self) -> Option<bool> {
+        (self.answers > 0)
+            .then(|| self.slowest >= SLOW && !self.answers_within(SLOW) || self.pace >= SLOW)
     }
 
     pub(super) fn patience(&self) -> Duration {

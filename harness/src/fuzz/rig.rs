@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::folders::Folders;
 use super::memory::{harvest, ids};
 use super::oracles::{self, CANARY, Setting};
-use super::record::PATIENCE;
+use super::record::{PATIENCE, SLOW};
 use super::slots::weight;
 use super::step::{Manner, Step};
 use crate::finding::{Finding, Findings, Severity};
@@ -45,6 +45,8 @@ pub(super) struct Rig<'a> {
     renamed: Vec<(Value, Value)>,
     pub(super) calls: u64,
     pub(super) launches: u64,
+    /// The time spent waiting for slow answers.
+    pub(super) slow_time: Duration,
     /// When the server was ready, and how long that took.
     started: (Instant, Duration),
     /// What it logged while starting.
@@ -69,6 +71,7 @@ impl<'a> Rig<'a> {
             renamed: Vec::new(),
             calls: 0,
             launches: 0,
+            slow_time: Duration::ZERO,
             started: (Instant::now(), Duration::ZERO),
             start_log: String::new(),
             cannot_start: false,
@@ -163,6 +166,14 @@ impl<'a> Rig<'a> {
         fence.within(PATIENCE).await.is_some()
     }
 
+    /// A dying Python server lingers until it is sent another line, and would be taken for a slow one.
+    fn nudge(&self) {
+        if let Some(session) = self.session().filter(|session| session.is_stdio()) {
+            let request = session.envelope(session.fence_method(), Value::Null);
+            drop(session.send(request, Intent::Optional));
+        }
+    }
+
     pub(super) fn send(&mut self, step: Rc<Step>) -> Option<Flight> {
         let (method, params) = step.request(&self.renamed);
         let pending = self.session.as_ref()?.start(method, params);
@@ -202,9 +213,15 @@ impl<'a> Rig<'a> {
                     .borrow()
                     .patience()
                     .min(self.run.settings.timeout);
-                let reply = match patient {
-                    true => Some(pending.completed().await),
-                    false => pending.within(patience).await,
+                let reply = match pending.within(SLOW.min(patience)).await {
+                    Some(reply) => Some(reply),
+                    None => {
+                        self.nudge();
+                        match patient {
+                            true => Some(pending.completed().await),
+                            false => pending.within(patience.saturating_sub(SLOW)).await,
+                        }
+                    }
                 };
                 let Some(reply) = reply else {
                     self.sightings
@@ -214,6 +231,9 @@ impl<'a> Rig<'a> {
                 (reply, began.elapsed())
             }
         };
+        if waited >= SLOW {
+            self.slow_time += waited;
+        }
         let reply = self.complete(&request, reply).await;
         if reply.is_lost() {
             if self.is_alive() {

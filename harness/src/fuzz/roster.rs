@@ -114,7 +114,7 @@ pub(super) fn note_gaps(run: &Run, callee: &Callee, had_all_cases: bool) {
             "its remaining cases were left out, since it keeps ending or stalling the server"
         }
         () if !had_all_cases => {
-            "the time or the --cases for it ran out before its boundary cases did"
+            "the time or the --cases ran out before its boundary cases did; `mcp-check fuzz --tool NAME` gives it more"
         }
         () if !callee.is_tool() => return,
         () if !record.has_worked => {

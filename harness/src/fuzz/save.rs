@@ -8,7 +8,7 @@ use super::oracles::{
     BROKEN_CHARACTER, ENVIRONMENT_SHOWN, ERROR_AS_SUCCESS, INTERNAL_ERROR, REQUIRED_NOT_ENFORCED,
     SQL_INJECTION, STACK_TRACE_SHOWN, UNHANDLED_EXCEPTION,
 };
-use super::signs::{PROGRAMMING_ERROR, SQL_SYNTAX_ERROR, STACK_TRACE};
+use super::signs::{DIVISION_BY_ZERO, PROGRAMMING_ERROR, SQL_SYNTAX_ERROR, STACK_TRACE};
 use super::slots::any_leaf;
 use super::step::Manner;
 use crate::error::Result;
@@ -16,6 +16,9 @@ use crate::finding::Finding;
 use crate::protocol::{Surface, code};
 use crate::run::Run;
 use crate::scenario::{Draft, DraftStep, Sandboxing};
+
+/// A race need not be lost every time.
+const RACES: usize = 12;
 
 pub(super) fn save(run: &Run, surface: &Surface, proofs: &[Proof]) -> Result<()> {
     let named = run
@@ -45,6 +48,8 @@ pub(super) fn save(run: &Run, surface: &Surface, proofs: &[Proof]) -> Result<()>
         };
         paths.push(draft.save_in(&folder, &run.secrets)?.display().to_string());
     }
+    paths.sort();
+    paths.dedup();
     run.checked(
         "saved",
         if paths.is_empty() {
@@ -73,10 +78,10 @@ fn steps(proof: &Proof) -> Vec<DraftStep> {
     });
     match proof.at_once {
         // The last step gives a server that dies of the race the time to do so.
-        true => vec![
-            DraftStep::parallel(steps.collect()),
-            DraftStep::request("tools/list", &Value::Null),
-        ],
+        true => (0..RACES)
+            .map(|_| DraftStep::parallel(steps.clone().collect()))
+            .chain([DraftStep::request("tools/list", &Value::Null)])
+            .collect(),
         false => steps.collect(),
     }
 }
@@ -111,7 +116,12 @@ fn captures(proof: &Proof, position: usize) -> impl Iterator<Item = (String, Val
 fn expectation(finding: &Finding) -> Value {
     let is = |rules: &[&crate::registry::Rule]| rules.iter().any(|rule| rule.id == finding.rule);
     let evidence = finding.evidence.as_deref().unwrap_or_default();
-    let signs = [&STACK_TRACE, &SQL_SYNTAX_ERROR, &PROGRAMMING_ERROR];
+    let signs = [
+        &STACK_TRACE,
+        &SQL_SYNTAX_ERROR,
+        &PROGRAMMING_ERROR,
+        &DIVISION_BY_ZERO,
+    ];
     let sign = signs
         .iter()
         .find_map(|sign| sign.find(evidence))

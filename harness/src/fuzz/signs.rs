@@ -42,7 +42,7 @@ pub(super) static STACK_TRACE: Sign = sign![
     r"stack backtrace:",
 ];
 
-/// Errors that no author raises on purpose. Division by zero is not one: it is a fair answer.
+/// Errors that no author raises on purpose.
 pub(super) static PROGRAMMING_ERROR: Sign = sign![
     r"'NoneType' object",
     r"object has no attribute",
@@ -115,6 +115,12 @@ pub(super) static CRASH_SITE: Sign = sign![
     r"(?m)^ +at [^\n]*?([^ (\n]+\.[cm]?[jt]s:\d+):\d",
     r"(?m)^\t(\S+\.go:\d+)",
 ];
+
+pub(super) static SDK_1_RACE: Sign =
+    sign![r"anyio\.(Broken|Closed)ResourceError|Request already responded to"];
+
+/// Python's own words, which are a fair answer only to a zero that the caller gave.
+pub(super) static DIVISION_BY_ZERO: Sign = sign![r"\bdivision (or modulo )?by zero"];
 
 pub(super) static RUNS_CODE: Sign = sign![
     r"(?i)\b(run|execut|eval|interpret)\w*( \S+){0,3} (commands?|code|scripts?|shell|bash|python|javascript|js|programs?|snippets?)\b",

@@ -11,7 +11,7 @@ use super::folders::{SAMPLE, SAMPLE_DESCRIPTION};
 use super::hunt::{Hunt, Proof, crash_site};
 use super::oracles::{ERROR_AS_SUCCESS, INTERNAL_ERROR, UNHANDLED_EXCEPTION};
 use super::rig::{Rig, STALL};
-use super::signs::CONFINEMENT;
+use super::signs::{CONFINEMENT, SDK_1_RACE};
 use super::slots::any_leaf;
 use super::step::{Manner, Step};
 use crate::finding::{Finding, Identity, Severity};
@@ -42,6 +42,7 @@ pub(super) struct Triage {
     losses: HashMap<(String, String), Option<Identity>>,
     /// For each rule, how many of its findings were replayed, and how long that took.
     hunts: HashMap<String, (usize, Duration)>,
+    is_throttled: bool,
     pub(super) spent: Duration,
     pub(super) allowance: Duration,
     /// The command that finds a fault of several calls again.
@@ -64,6 +65,7 @@ impl Triage {
             known: BTreeMap::new(),
             losses: HashMap::new(),
             hunts: HashMap::new(),
+            is_throttled: false,
             spent: Duration::ZERO,
             allowance: ALLOWANCE,
             rerun,
@@ -242,9 +244,16 @@ impl Triage {
         if is_stall(sighting) && step.callee.runs_code {
             return None;
         }
+        // Behind a rate limiter, only a call that stalls by itself is news.
+        let is_limited = is_stall(sighting) && self.is_throttled;
+        let (history, suspect) = match is_limited {
+            true => (&history[suspect..=suspect], 0),
+            false => (history, suspect),
+        };
+        let window = if is_limited { 1 } else { incident.window };
         let mut hunt = Hunt::new(rig, sighting);
         let found = match self.has_time() {
-            true => hunt.reproduce(history, suspect, incident.window).await,
+            true => hunt.reproduce(history, suspect, window).await,
             false => None,
         };
         let Some(mut proof) = found else {
@@ -291,6 +300,14 @@ impl Triage {
         let unshrunk = key_of(&proof);
         if !self.losses.contains_key(&unshrunk) {
             proof = hunt.shrink(proof).await;
+        }
+        if proof.finding.rule == UNANSWERED.id
+            && !proof.at_once
+            && proof.steps.len() > MAX_STEPS_SHOWN
+        {
+            self.is_throttled = true;
+            run.skip("some inputs", "after many calls the server stops answering them for a while, as a rate limiter would");
+            return culprit;
         }
         let shrunk = key_of(&proof);
         let identity = match self.losses.get(&shrunk) {
@@ -343,6 +360,10 @@ impl Triage {
             if last.arguments.is_null() {
                 finding.message += ", on a call with no \"arguments\" member";
             }
+        }
+        let is_cancelled = |step: &Step| step.manner == Manner::Cancelled;
+        if proof.steps.iter().any(is_cancelled) && SDK_1_RACE.is_in(&proof.log) {
+            finding.help = Some("this race is in version 1 of the Python SDK, whatever your code does: move to version 2".to_owned());
         }
         if proof.steps.len() > 1 || proof.at_once {
             finding.during = Some(story(&proof.steps, proof.at_once));

@@ -118,6 +118,7 @@ impl Recording {
         ServerReport {
             name: draft.server.as_deref().map_or(target.clone(), mask),
             target,
+            revisions: Vec::from_iter(self.witness.revision()),
             sandbox: "none".to_owned(),
             findings,
             checked: vec![Checked {

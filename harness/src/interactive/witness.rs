@@ -64,6 +64,10 @@ impl Witness {
         &self.traffic.transcript
     }
 
+    pub(super) fn revision(&self) -> Option<protocol::Revision> {
+        self.traffic.judge.revision()
+    }
+
     pub(super) fn client_wrote(&mut self, bytes: &[u8]) {
         let mut sink = FromClient(&mut self.traffic);
         self.from_client.push(bytes, &mut sink);

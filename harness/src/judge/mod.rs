@@ -36,7 +36,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::finding::Findings;
-use crate::protocol::Id;
+use crate::protocol::{Id, Revision};
 use crate::secrets::Secrets;
 use ledger::Ledger;
 use scene::Scene;
@@ -138,6 +138,11 @@ impl Judge {
         envelope::batch(&Scene::new(&self.context, raw, None));
         let judge = |one: &Value| self.judge(one, one.to_string().as_bytes());
         batch.iter().map(judge).collect()
+    }
+
+    /// The revision of the connection, once the wire has shown it.
+    pub(crate) fn revision(&self) -> Option<Revision> {
+        self.context.terms.revision()
     }
 
     /// Whether we have sent something malformed, which the server may answer as it likes.

@@ -1,6 +1,6 @@
 //! Each tool, called with ordinary arguments under the conditions that bring out protocol faults.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
@@ -25,6 +25,7 @@ rule!(NOT_CALLABLE = "tools/listed-but-unknown", Error, [],
 const MAX_REPEATED: usize = 5;
 /// Tools called in each older revision.
 const MAX_IN_OLDER_REVISION: usize = 50;
+const SLOW_BUDGET: Duration = Duration::from_secs(30);
 
 /// A call that we may make.
 #[derive(Clone)]
@@ -106,7 +107,16 @@ pub(super) async fn probe(p: &mut Prober<'_>) {
     let mut changes = Changes::watch(p).await;
     let mut patience = Patience::default();
     let mut observed = Vec::new();
+    let mut slow_time = Duration::ZERO;
     for (index, call) in calls.enumerate() {
+        if slow_time > SLOW_BUDGET {
+            p.run.skip(
+                "progress and logging of some tools",
+                "the calls before them took too long",
+            );
+            break;
+        }
+        let began = Instant::now();
         if let Some(seen) = observe(p, call, index, &mut patience).await {
             p.report(missing_tool(&seen.answer));
             if let Some(params) = with_cat(&seen.call).filter(|_| p.session.is_stdio()) {
@@ -120,6 +130,7 @@ pub(super) async fn probe(p: &mut Prober<'_>) {
                 observed.push(seen);
             }
         }
+        slow_time += began.elapsed().saturating_sub(MOMENT);
     }
     changes.finish(p).await;
     repeat(p, &observed).await;

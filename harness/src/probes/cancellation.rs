@@ -42,9 +42,8 @@ pub(super) async fn probe(p: &mut Prober<'_>) {
         }
     }
     if p.quirks.python_sdk_1 {
-        let why = "now and then it kills any server on Python SDK 1, whatever its code; SDK 2 is not affected";
-        p.run
-            .skip("a cancellation that races with its request", why);
+        let why = "Python SDK 1 itself can die of it";
+        p.run.skip("a cancellation race", why);
     } else {
         let request = p.session.envelope(p.plain_method(), Value::Null);
         let blame = fatal("a request that it had just been sent");

@@ -43,7 +43,9 @@ pub(crate) fn render(report: &Report, verbose: bool) -> String {
             counted(tools().count(), "tool")
         );
         let has_details = |server: &&ServerReport| verbose || !server.passed(true);
-        for server in report.servers.iter().filter(has_details) {
+        let mut detailed: Vec<_> = report.servers.iter().filter(has_details).collect();
+        detailed.sort_by_key(|server| server.passed(report.strict));
+        for server in detailed {
             let _ = writeln!(out, "\n{BOLD}── {}{BOLD:#}\n", visible(&server.name));
             findings(&mut out, server, verbose);
             summary(&mut out, server, verbose);

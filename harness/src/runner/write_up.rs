@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::consequences;
 use crate::finding::Finding;
+use crate::language::Language;
 use crate::outcome::ServerReport;
 use crate::protocol;
 use crate::run::{Run, Survey};
@@ -140,6 +141,9 @@ fn call_command(run: &Run, finding: &Finding, request: &Value) -> Option<String>
         .filter(|revision| !revision.is_modern() && run.has_spoken_modern())
     {
         words.extend(["--revision".to_owned(), revision.to_string()]);
+    }
+    if finding.rule == stdout::STRAY.id && run.language() == Language::Python {
+        words.extend(["-e", "PYTHONUNBUFFERED=1"].map(str::to_owned));
     }
     words.push(tool.to_owned());
     let is_word = |text: &str| {

@@ -133,6 +133,8 @@ impl<'s> Player<'s, '_> {
             client: self.step_script.client(&self.scenario_script),
             findings: Some(self.played.findings.clone()),
             fresh: true,
+            // Python SDK 1 shows a print only without buffering, and SDK 2, which has both eras, only with it.
+            unbuffered: !self.surface.revision.is_modern(),
             ..Launch::default()
         };
         let opened = self.run.open(launch.clone(), self.surface.revision).await;

@@ -17,6 +17,7 @@ use crate::run::Run;
 use crate::text::clip;
 
 const TAIL_LINES: usize = 12;
+const FLOOD_INSTEAD_OF_ANSWERS: usize = 2000;
 
 rule!(pub(crate) CRASH = "process/crash", Error, [],
     what: "The server exited, or closed its stdout, without being asked to.",
@@ -35,7 +36,7 @@ rule!(pub(crate) UNANSWERED = "process/unanswered", Error, ["jsonrpc/request-ans
     fix: "answer every request on every path, with an error if need be; if it is only slow, raise --timeout");
 
 rule!(FLOOD = "process/flood", Error, [],
-    what: "The server wrote 250,000 messages or lines in a row without answering a request.",
+    what: "The server wrote 250,000 messages or lines in a row without answering a request, or 2,000 and then no answer in time.",
     why: "Clients spend their time and memory on reading them. The server is killed.",
     fix: "limit the rate of notifications and logs");
 
@@ -77,6 +78,9 @@ pub(super) fn freeze(
     waited: Option<Duration>,
     log: &str,
 ) -> Finding {
+    if state.unasked >= FLOOD_INSTEAD_OF_ANSWERS {
+        return flood(state, state.unasked, "");
+    }
     let how = waited.map_or_else(
         || "reads requests but answers none any more".to_owned(),
         |waited| {

@@ -62,7 +62,8 @@ pub(super) struct State {
     pub(super) excused: bool,
     pub(super) closing: bool,
     pub(super) ending: Option<Lost>,
-    unasked: usize,
+    /// Messages and stray lines since the latest answer.
+    pub(super) unasked: usize,
     /// When the latest wrecked answer came, until the requests before it are given up.
     wreck: Option<Instant>,
 }

@@ -180,6 +180,9 @@ pub(crate) fn cannot_spawn(command: &Command, error: &io::Error) -> String {
         (ErrorKind::NotFound, Some(_)) => {
             "the interpreter in its #! line does not exist, or that line ends in CRLF".to_owned()
         }
+        (ErrorKind::NotFound, None) if names_port(program) => {
+            format!("there is no such file; for a URL, write http://{program}")
+        }
         (ErrorKind::NotFound, None) if program.contains('/') => "there is no such file".to_owned(),
         (ErrorKind::NotFound, None) if std::path::Path::new(program).is_file() => {
             format!(
@@ -190,4 +193,11 @@ pub(crate) fn cannot_spawn(command: &Command, error: &io::Error) -> String {
         _ => format!("{error}; a script needs a #! line, or check `{interpreter}{program}`"),
     };
     format!("cannot run {program}: {why}")
+}
+
+fn names_port(word: &str) -> bool {
+    let authority = word.split('/').next().unwrap_or_default();
+    authority
+        .rsplit_once(':')
+        .is_some_and(|(_, port)| port.parse::<u16>().is_ok())
 }

@@ -107,6 +107,11 @@ fn inputs_that_get_a_faulty_answer() {
             ("leak", "secrets/leaked", r#"{"word":""}"#),
             ("traceback", "security/stack-trace", r#"{"word":"\n"}"#),
             ("exception", "input/unhandled-exception", r#"{"word":""}"#),
+            (
+                "empty-average",
+                "input/unhandled-exception",
+                r#"{"words":[]}"#,
+            ),
             ("internal-error", "tools/internal-error", r#"{"word":"%"}"#),
             ("sql", "security/sql-injection", r#"{"name":"'"}"#),
             ("quiet-sql", "security/sql-injection", r#"lower('a')||'"}"#),
@@ -249,4 +254,15 @@ fn correct_tools_that_act_are_not_accused() {
                 .chain(super::server(&project, "acting")),
         )
         .assert_clean();
+}
+
+#[test]
+fn a_rate_limiter_is_not_a_lost_answer() {
+    let checked = check(&["--timeout", "2s"], "rate-limited");
+    checked.assert_clean();
+    assert!(
+        checked.server()["skipped"]
+            .to_string()
+            .contains("rate limiter")
+    );
 }

@@ -12,6 +12,7 @@ use crate::language::Language;
 use crate::protocol::{self, Id};
 use crate::text::clip;
 use crate::transport::framing::Fault;
+pub(crate) use rules::STRAY;
 use rules::*;
 
 const MAX_QUOTED_LINES: usize = 8;

@@ -2,7 +2,7 @@
 
 use crate::registry::rule;
 
-rule!(pub(super) STRAY = "stdio/stray-output", Error, ["stdio/stdout-only-messages"],
+rule!(pub(crate) STRAY = "stdio/stray-output", Error, ["stdio/stdout-only-messages"],
     what: "The server wrote something other than a message to stdout: a banner, a `print`, a log line.",
     why: "stdout carries the protocol. A stray line makes some clients disconnect, and text without a newline \
           destroys the next message in all of them. Text that arrives only at exit is a warning: it sat in a \

@@ -1,5 +1,6 @@
 //! Correct tools that look like faulty ones.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 use std::{fs, process, thread};
 
@@ -24,6 +25,14 @@ pub fn add(server: Server, name: &str) -> Server {
             .tool("brew", takes(json!({"strength": "integer"})), |given| {
                 wait(number(given, "strength") / 1000.0)
             }),
+        "rate-limited" => server.tool(name, takes(json!({"word": "string"})), |_| {
+            static CALLS: AtomicUsize = AtomicUsize::new(0);
+            wait(if CALLS.fetch_add(1, Ordering::Relaxed) < 20 {
+                0.0
+            } else {
+                60.0
+            })
+        }),
         "talking" => talking(server),
         "shutdown" => server.defined_tool(defined(name, "Stops the server", json!({})), |_| {
             process::exit(0)
@@ -71,6 +80,12 @@ fn acting(server: Server) -> Server {
         })
         .tool("read_any", path.clone(), |given| {
             read(string(given, "path"))
+        })
+        .tool("read_exact", path.clone(), |given| {
+            match string(given, "path") {
+                path if path.starts_with('/') => read(path),
+                _ => failure("the path must be absolute"),
+            }
         })
         .tool("read_inside", path, |given| {
             match resolved(string(given, "path")) {

@@ -196,6 +196,13 @@ fn answering(name: &str) -> Option<Tool> {
             }
             dies_if(given["word"] == "")
         }),
+        "empty-average" => (
+            json!({"words": {"type": "array", "items": {"type": "string"}}}),
+            |given| match given["words"] == json!([]) {
+                true => failure("Error executing tool: division by zero"),
+                false => text("done"),
+            },
+        ),
         "masked-failure" => (json!({"count": "integer"}), |given| {
             match number(given, "count") {
                 ..0.0 => text("Error: count must not be negative"),

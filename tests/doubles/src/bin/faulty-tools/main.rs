@@ -21,8 +21,8 @@ fn main() {
         server = groups.iter().fold(server, |server, add| add(server, name));
     }
     match names.as_str() {
-        "lost-update" | "reused-id" | "mixed-up" | "mixed-sums" | "cancel-race"
-        | "locked-update" => serve_concurrently(&server, &names),
+        "lost-update" | "rate-limited" | "reused-id" | "mixed-up" | "mixed-sums"
+        | "cancel-race" | "locked-update" => serve_concurrently(&server, &names),
         _ => server.serve_stdio(),
     }
 }
