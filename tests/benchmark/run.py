@@ -12,6 +12,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -31,6 +32,7 @@ SERVERS = {
     "TypeScript SDK 1": (["node", INSTALLED / "node/ts1.mjs"], "echo", 8000),
 }
 REPEATS = 3
+PATIENCE = 120
 
 
 @dataclass
@@ -43,7 +45,10 @@ def run_once(command):
     with tempfile.TemporaryFile("w+") as output:
         started = time.perf_counter()
         process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.DEVNULL)
+        watchdog = threading.Timer(PATIENCE, process.kill)
+        watchdog.start()
         process.wait()
+        watchdog.cancel()
         seconds = time.perf_counter() - started
         output.seek(0)
         return Run(seconds, output.read())
@@ -78,7 +83,11 @@ def row(*cells):
 
 
 def line(command):
-    return shlex.join(map(str, command))
+    """For mcp-assert, which stalls once a server's log fills the pipe."""
+    script = Path("quiet-server").resolve()
+    script.write_text(f"#!/bin/sh\nexec {shlex.join(map(str, command))} 2>/dev/null\n")
+    script.chmod(0o755)
+    return script
 
 
 def throughput():

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::prober::{GRACE, MISSING, Prober, drain};
 use crate::finding::{Finding, Severity};
 use crate::registry::rule;
-use crate::session::Intent;
+use crate::session::{Intent, Reply};
 
 rule!(MISHANDLED = "batch/mishandled", Error,
     ["batch/receive", "batch/response-per-request", "batch/no-empty-array", "batch/invalid-batch-single-error"],
@@ -38,9 +38,9 @@ pub(super) async fn probe(p: &mut Prober<'_>) {
     }
     let [first, second] = &mut pending;
     let served = match (first.try_reply(), second.try_reply()) {
-        (None, None) => [None, None],
-        (None, reply) => [first.within(GRACE).await, reply],
-        (reply, None) => [reply, second.within(GRACE).await],
+        // One error may be the refusal of the whole batch, after which nothing more comes.
+        (None, reply @ Some(Reply::Result(_))) => [first.within(GRACE).await, reply],
+        (reply @ Some(Reply::Result(_)), None) => [reply, second.within(GRACE).await],
         (first, second) => [first, second],
     };
     match served
