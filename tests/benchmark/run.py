@@ -71,7 +71,9 @@ def peak_megabytes(*command):
 
 
 def calls(done):
-    return json.loads(done.output)["servers"][0]["stats"]["calls"]
+    """Of tools, prompts and resources, with generated arguments."""
+    checked = json.loads(done.output)["servers"][0]["checked"]
+    return next(int(part["detail"].split()[0]) for part in checked if part["what"] == "inputs")
 
 
 def table(*header):

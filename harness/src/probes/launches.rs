@@ -9,6 +9,8 @@
 //! | a future revision in `_meta` | sandbox | declares all | statelessness, calls |
 //! | 2026-07-28, if modern only or if lists are in doubt | another folder, if modern only | declares the basics | comparing lists |
 
+use std::thread::available_parallelism;
+
 use futures_util::future::{OptionFuture, join_all};
 use serde_json::{Value, json};
 
@@ -19,6 +21,9 @@ use super::{batches, calls, framing, malformed, prompts, stateless, tools, versi
 use crate::protocol::{Revision, Surface};
 use crate::run::{Launch, Run, Survey};
 use crate::session::{Client, Intent, Lost, Reply, death};
+
+/// With this many cores, all launches may start at once.
+const ROOMY: usize = 4;
 
 /// What the launches learn together.
 struct Fleet<'a> {
@@ -107,7 +112,14 @@ impl<'a> Fleet<'a> {
             .zip([Job::Calls, Job::Elsewhere, Job::Wire]);
         let older =
             jobs.filter_map(|(revision, job)| Some(Box::pin(self.older(revision?, job, surface))));
-        tokio::join!(Box::pin(self.legacy_calls(surface)), join_all(older));
+        let (calls, older) = (Box::pin(self.legacy_calls(surface)), join_all(older));
+        if available_parallelism().is_ok_and(|cores| cores.get() < ROOMY) {
+            // The launches with the most to do start first, or the check would end on one busy core.
+            calls.await;
+            older.await;
+        } else {
+            tokio::join!(calls, older);
+        }
     }
 
     async fn older(&self, asked: Revision, job: Job, surface: &'a Surface) -> Option<()> {
@@ -156,11 +168,11 @@ impl<'a> Fleet<'a> {
                     malformed::probe(p).await;
                 }
                 calls::call_briefly(p).await;
-                if p.session.confinement().is_some() {
-                    // Other launches show how it exits, which in Python takes a third of a start.
-                    p.session.kill().await;
-                }
             }
+        }
+        if p.session.confinement().is_some() {
+            // Other launches show how it exits, which in Python takes a third of a start.
+            p.session.kill().await;
         }
         p.session.close().await;
         Some(())

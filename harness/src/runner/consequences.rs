@@ -14,7 +14,7 @@ const LARGE_REQUEST: usize = 4000;
 /// A cause that shows this often is a fault of the whole server, and the rest would say no more.
 const MAX_CAUSES: usize = 100;
 
-const CAUSES: [(&str, Explains); 11] = [
+const CAUSES: [(&str, Explains); 12] = [
     ("stdio/stray-output", |cause, other| {
         let areas = ["json", "jsonrpc", "batch", "notification", "progress"];
         is_echo(cause) && areas.contains(&other.area())
@@ -36,6 +36,9 @@ const CAUSES: [(&str, Explains); 11] = [
     }),
     ("stdin/not-read-as-utf8", |_, other| {
         is_loss(other) && !request(other).is_ascii()
+    }),
+    ("json/beyond-limits", |cause, other| {
+        is_silence(other) && other.subject == cause.subject
     }),
     ("process/flood", |_, other| is_silence(other)),
     ("jsonrpc/wrong-id", |cause, other| {

@@ -69,8 +69,7 @@ impl Decoder {
             };
             let (piece, rest) = bytes.split_at(end.unwrap_or(bytes.len()));
             bytes = rest;
-            let held = self.partial.len() + self.open.as_ref().map_or(0, |(text, _)| text.len());
-            if held + piece.len() > MAX_MESSAGE {
+            if self.held() + piece.len() > MAX_MESSAGE {
                 let start = self.open.take().map_or_else(
                     || std::mem::take(&mut self.partial),
                     |(text, _)| text.into_bytes(),
@@ -98,9 +97,9 @@ impl Decoder {
         }
     }
 
-    /// Whether bytes are waiting for the end of their line or value.
-    pub(crate) fn is_holding(&self) -> bool {
-        !self.partial.is_empty() || self.open.is_some()
+    /// How many bytes are waiting for the end of their line or value.
+    pub(crate) fn held(&self) -> usize {
+        self.partial.len() + self.open.as_ref().map_or(0, |(text, _)| text.len())
     }
 
     /// Nothing has come for a while: a whole message that only lacks its newline is given up now.

@@ -10,7 +10,7 @@ use futures_util::future::BoxFuture;
 use serde_json::Value;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{ChildStdin, ChildStdout};
-use tokio::sync::{Notify, watch};
+use tokio::sync::{Notify, Semaphore, watch};
 use tokio::task::{AbortHandle, yield_now};
 use tokio::time::{sleep, timeout};
 
@@ -24,6 +24,9 @@ use crate::{lock, platform};
 const STALL: Duration = Duration::from_millis(700);
 /// After this many bytes the other sessions get a turn, or a flood would make them look silent.
 const LONG_READ: usize = 32 << 10;
+const LARGE_MESSAGE: usize = 2 << 20;
+/// Large messages are read in turn, or an endless line from each launch would add up.
+static LARGE_READERS: Semaphore = Semaphore::const_new(2);
 
 /// Where the server's stdout goes.
 pub(crate) trait Reader: Sink + Send + 'static {
@@ -141,6 +144,7 @@ async fn read(
 ) {
     let mut decoder = Decoder::default();
     let mut chunk = Vec::with_capacity(64 << 10);
+    let mut turn = None;
     // A child may hold the pipe open long after the server is gone.
     let mut abandoned = pin!(async {
         process.exited().await;
@@ -155,11 +159,16 @@ async fn read(
                 if !reader.wants_more() {
                     return process.kill();
                 }
+                if decoder.held() < LARGE_MESSAGE {
+                    turn = None;
+                } else if turn.is_none() {
+                    turn = LARGE_READERS.acquire().await.ok();
+                }
                 if size >= LONG_READ {
                     yield_now().await;
                 }
             }
-            () = stall(&process), if decoder.is_holding() => decoder.stalled(&mut reader),
+            () = stall(&process), if decoder.held() > 0 => { decoder.stalled(&mut reader); turn = None; }
             () = &mut abandoned => break,
         }
     }

@@ -1,18 +1,16 @@
 //! Turns sightings into findings: one for each cause, with the smallest case that shows it.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+mod losses;
+
+use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
-
-use super::edges::Family;
 use super::folders::{SAMPLE, SAMPLE_DESCRIPTION};
-use super::hunt::{Hunt, Proof, crash_site};
+use super::hunt::{Hunt, Proof};
 use super::oracles::{ERROR_AS_SUCCESS, INTERNAL_ERROR, UNHANDLED_EXCEPTION};
 use super::rig::{Rig, STALL};
 use super::signs::{CONFINEMENT, SDK_1_RACE};
-use super::slots::any_leaf;
 use super::step::{Manner, Step};
 use crate::finding::{Finding, Identity, Severity};
 use crate::protocol::describe;
@@ -223,126 +221,6 @@ impl Triage {
         self.known.insert(key, identity);
     }
 
-    async fn explain_loss(&mut self, rig: &mut Rig<'_>, case: Case<'_>) -> Option<Rc<Step>> {
-        let Case {
-            sighting,
-            history,
-            suspect,
-            incident,
-        } = case;
-        let (run, confined, step) = (rig.run, rig.setting.confined, &history[suspect]);
-        let as_seen = loss_key(
-            sighting,
-            std::slice::from_ref(step),
-            crash_site(sighting, &incident.log),
-            false,
-        );
-        if let Some(identity) = self.losses.get(&as_seen) {
-            count(run, sighting, identity);
-            return None;
-        }
-        if is_stall(sighting) && step.callee.runs_code {
-            return None;
-        }
-        // Behind a rate limiter, only a call that stalls by itself is news.
-        let is_limited = is_stall(sighting) && self.is_throttled;
-        let (history, suspect) = match is_limited {
-            true => (&history[suspect..=suspect], 0),
-            false => (history, suspect),
-        };
-        let window = if is_limited { 1 } else { incident.window };
-        let mut hunt = Hunt::new(rig, sighting);
-        let found = match self.has_time() {
-            true => hunt.reproduce(history, suspect, window).await,
-            false => None,
-        };
-        let Some(mut proof) = found else {
-            if sighting.rule == CRASH.id
-                && !(confined && follows_from_confinement(sighting, &incident.log, step))
-            {
-                let mut finding = sighting.clone();
-                if self.has_time() {
-                    finding.message += "; the same calls did not end a fresh server";
-                }
-                self.losses.insert(as_seen, Some(finding.identity()));
-                run.report(finding);
-            }
-            return None;
-        };
-        let last = proof.steps.last()?.clone();
-        let is_last = |step: &&Rc<Step>| {
-            Rc::ptr_eq(&step.callee, &last.callee) && step.arguments == last.arguments
-        };
-        let culprit = history.iter().rfind(is_last).cloned();
-        if confined && follows_from_confinement(&proof.finding, &proof.log, &last) {
-            last.callee.record.borrow_mut().needs_outside = true;
-            self.losses.insert(as_seen, None);
-            return culprit;
-        }
-        let key_of = |proof: &Proof| {
-            loss_key(
-                &proof.finding,
-                &proof.steps,
-                proof.site.clone(),
-                proof.at_once,
-            )
-        };
-        if is_stall(sighting) && !self.losses.contains_key(&key_of(&proof)) {
-            if let Some(pointer) = hunt.wait_slot(&last).await {
-                last.callee.record.borrow_mut().waits.push(pointer);
-                return culprit;
-            }
-            match sighting.rule == STALL {
-                true => proof = hunt.wait_out(&proof).await?,
-                false => proof.finding = sighting.clone(),
-            }
-        }
-        let unshrunk = key_of(&proof);
-        if !self.losses.contains_key(&unshrunk) {
-            proof = hunt.shrink(proof).await;
-        }
-        if proof.finding.rule == UNANSWERED.id
-            && !proof.at_once
-            && proof.steps.len() > MAX_STEPS_SHOWN
-        {
-            self.is_throttled = true;
-            run.skip("some inputs", "after many calls the server stops answering them for a while, as a rate limiter would");
-            return culprit;
-        }
-        let shrunk = key_of(&proof);
-        let identity = match self.losses.get(&shrunk) {
-            Some(identity) => {
-                count(run, sighting, identity);
-                identity.clone()
-            }
-            None => {
-                proof.finding.subject.clone_from(&shrunk.0);
-                self.tell_apart(&mut proof.finding);
-                Some(self.report(run, proof))
-            }
-        };
-        self.losses
-            .extend([unshrunk, shrunk].map(|key| (key, identity.clone())));
-        culprit
-    }
-
-    /// Numbers a further cause that the session describes in the same words as an earlier one.
-    /// A line number would serve, but would not last in a baseline.
-    fn tell_apart(&self, finding: &mut Finding) {
-        let plain = finding.cause.clone();
-        for number in 2.. {
-            if !self
-                .losses
-                .values()
-                .flatten()
-                .any(|taken| *taken == finding.identity())
-            {
-                break;
-            }
-            finding.cause = format!("{plain} #{number}");
-        }
-    }
-
     fn report(&mut self, run: &Run, mut proof: Proof) -> Identity {
         let finding = &mut proof.finding;
         if let Some(last) = proof.steps.last() {
@@ -401,67 +279,6 @@ fn count(run: &Run, sighting: &Finding, identity: &Option<Identity>) {
         (again.count, again.revisions) = (sighting.count, sighting.revisions.clone());
         run.report(again);
     }
-}
-
-fn follows_from_confinement(finding: &Finding, log: &str, step: &Step) -> bool {
-    if !is_stall(finding) {
-        return finding.evidence.as_ref().is_some_and(|tail| {
-            CONFINEMENT
-                .find(tail)
-                .is_some_and(|sign| log.contains(sign))
-        });
-    }
-    let callee = &step.callee;
-    let may_connect = callee.open_world
-        || callee
-            .shape
-            .fields()
-            .any(|field| field.shape.role.is_address());
-    CONFINEMENT.is_in(log) || may_connect && step.variation.is_none()
-}
-
-/// The subject, and what tells this loss from its others: the line that it died in or, failing
-/// that, what is odd about the input.
-fn loss_key(
-    finding: &Finding,
-    steps: &[impl std::borrow::Borrow<Step>],
-    site: Option<String>,
-    at_once: bool,
-) -> (String, String) {
-    let kind = if is_stall(finding) {
-        STALL
-    } else {
-        &finding.rule
-    };
-    match steps.last().map(std::borrow::Borrow::borrow) {
-        Some(last) if !at_once => {
-            let mark = site.unwrap_or_else(|| oddities(last));
-            (last.callee.subject(), format!("{kind} {mark}"))
-        }
-        _ => ("tools/call".to_owned(), format!("{kind} at once")),
-    }
-}
-
-fn oddities(step: &Step) -> String {
-    if !step.is_valid() || step.arguments.is_null() {
-        let is_absent = matches!(step.family(), Some(Family::Omitted | Family::NoArguments));
-        return if is_absent { "absent" } else { "invalid" }.to_owned();
-    }
-    let mut odd = BTreeSet::new();
-    any_leaf(&step.arguments, &mut |leaf| {
-        odd.extend(match (leaf, leaf.as_f64()) {
-            (Value::Null, _) => Some("null"),
-            (Value::String(text), _) if text.trim().is_empty() => Some("blank"),
-            (Value::String(text), _) if text.len() > 40 => Some("long"),
-            (Value::String(text), _) if !text.is_ascii() => Some("unicode"),
-            (_, Some(0.0)) => Some("zero"),
-            (_, Some(..0.0)) => Some("negative"),
-            (_, Some(10.0..)) => Some("large"),
-            _ => None,
-        });
-        false
-    });
-    Vec::from_iter(odd).join(" ")
 }
 
 /// Several calls on one line.
