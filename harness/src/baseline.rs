@@ -172,7 +172,8 @@ fn stale(
     let looked_for = |entry: &Entry| {
         let transport_fits = match entry.rule.split('/').next() {
             Some("http" | "httpsse" | "auth") => over_http,
-            Some("stdio" | "process" | "start") => !over_http,
+            Some("stdio" | "stdin" | "start") => !over_http,
+            Some("process") => !over_http || entry.rule == "process/unanswered",
             _ => true,
         };
         let scenario = entry.subject.strip_prefix("scenario ");

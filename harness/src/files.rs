@@ -37,6 +37,8 @@ fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
         // A rename would replace a device or pipe such as /dev/stdout.
         return fs::write(path, contents);
     }
+    // A link stays a link.
+    let path = &path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let folder = path
         .parent()
         .filter(|folder| !folder.as_os_str().is_empty());

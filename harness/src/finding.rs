@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::protocol::{self, Revision};
+use crate::secrets::Secrets;
 use crate::text::clip;
 
 const MAX_MESSAGE: usize = 600;
@@ -171,8 +172,28 @@ impl Finding {
         self
     }
 
+    pub(crate) fn masked(mut self, secrets: &Secrets) -> Self {
+        if secrets.is_empty() {
+            return self;
+        }
+        let optional = [
+            &mut self.during,
+            &mut self.evidence,
+            &mut self.help,
+            &mut self.reproduce,
+        ];
+        let texts = [&mut self.subject, &mut self.cause, &mut self.message];
+        for text in texts.into_iter().chain(optional.into_iter().flatten()) {
+            *text = secrets.mask(text).into_owned();
+        }
+        self.request = self
+            .request
+            .map(|request| Arc::new(secrets.mask_json(&request)));
+        self
+    }
+
     /// Counts another sighting, and keeps the more severe account, or else the one that was replayed.
-    pub(crate) fn absorb(&mut self, mut other: Self) {
+    fn absorb(&mut self, mut other: Self) {
         let worth = |finding: &Self| (finding.severity, finding.reproduce.is_some());
         if worth(&other) > worth(self) {
             std::mem::swap(self, &mut other);

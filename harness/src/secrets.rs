@@ -1,7 +1,10 @@
 //! The secret values that the user passed to the server, so that we can spot and mask them.
 
 use std::borrow::Cow;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
+
+use regex::Regex;
+use serde_json::Value;
 
 /// Shorter values would match ordinary text.
 const MIN_LENGTH: usize = 6;
@@ -34,7 +37,8 @@ impl Secrets {
     /// Picks the secrets from named values: by their names, and the passwords inside URLs.
     pub(crate) fn among<'a>(values: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
         let mut secrets = Vec::new();
-        for (name, value) in values {
+        let with_inner = |(name, value)| [(name, value)].into_iter().chain(pairs_within(value));
+        for (name, value) in values.into_iter().flat_map(with_inner) {
             let url = url::Url::parse(value).ok();
             let password = url.as_ref().and_then(url::Url::password);
             let named = is_secret_name(name).then_some(value);
@@ -45,7 +49,9 @@ impl Secrets {
             });
             for secret in [credential.or(named), password].into_iter().flatten() {
                 // A short number is a setting such as MAX_TOKENS.
-                if secret.len() >= MIN_LENGTH && secret.parse::<u32>().is_err() {
+                let is_setting =
+                    secret.parse::<u32>().is_ok() && password.is_none() && !is_password_name(name);
+                if secret.len() >= MIN_LENGTH && !is_setting {
                     secrets.extend(spellings(secret).map(|spelling| (name.to_owned(), spelling)));
                 }
             }
@@ -111,6 +117,45 @@ impl Secrets {
         }
         text
     }
+
+    /// String by string, so that the document stays JSON.
+    pub(crate) fn mask_json(&self, value: &Value) -> Value {
+        match value {
+            Value::String(text) => self.mask(text).into(),
+            Value::Array(items) => items.iter().map(|item| self.mask_json(item)).collect(),
+            Value::Object(members) => {
+                let masked = |(key, member): (&String, _)| {
+                    (self.mask(key).into_owned(), self.mask_json(member))
+                };
+                members.iter().map(masked).collect()
+            }
+            other => other.clone(),
+        }
+    }
+}
+
+/// The named values inside a value: a header, a query, a connection string or JSON.
+fn pairs_within(value: &str) -> impl Iterator<Item = (&str, &str)> {
+    static PAIR: LazyLock<Regex> = LazyLock::new(|| {
+        let pair =
+            r#"([A-Za-z][A-Za-z0-9_-]*)"? ?[:=] ?"?((?:Bearer |Basic )?[^/?;&," ][^?;&," ]*)"#;
+        Regex::new(pair).expect("the pattern is fixed")
+    });
+    let may_hold_one = value.contains([':', '=']) && has_secret_word(&value.to_ascii_uppercase());
+    let pairs = may_hold_one
+        .then(|| PAIR.captures_iter(value))
+        .into_iter()
+        .flatten();
+    pairs
+        .map(|pair| pair.extract().1)
+        .map(|[name, value]| (name, value))
+}
+
+fn is_password_name(name: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    ["PASS", "PWD", "SECRET"]
+        .iter()
+        .any(|word| name.contains(word))
 }
 
 fn is_distinctive(value: &str) -> bool {
@@ -118,25 +163,32 @@ fn is_distinctive(value: &str) -> bool {
     value.len() >= if mixed { 8 } else { 16 }
 }
 
-pub(crate) fn is_secret_name(name: &str) -> bool {
-    let name = name.to_ascii_uppercase();
-    let parts: Vec<&str> = name.split(|c: char| !c.is_ascii_alphanumeric()).collect();
-    let points_elsewhere = parts
-        .last()
-        .is_some_and(|last| POINTER_PARTS.contains(last));
-    let named = SECRET_WORDS.iter().any(|word| name.contains(word))
-        || parts.iter().any(|part| SECRET_PARTS.contains(part));
-    named && !points_elsewhere && name != "PWD"
+fn parts(name: &str) -> impl Iterator<Item = &str> {
+    name.split(|c: char| !c.is_ascii_alphanumeric())
 }
 
-/// As it is, inside a JSON string, and inside a URL.
+fn has_secret_word(upper_case: &str) -> bool {
+    SECRET_WORDS.iter().any(|word| upper_case.contains(word))
+        || parts(upper_case).any(|part| SECRET_PARTS.contains(&part))
+}
+
+pub(crate) fn is_secret_name(name: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    let points_elsewhere = parts(&name)
+        .last()
+        .is_some_and(|last| POINTER_PARTS.contains(&last));
+    has_secret_word(&name) && !points_elsewhere && name != "PWD"
+}
+
+/// As it is, and inside a JSON string, a URL or a shell's quotes.
 fn spellings(secret: &str) -> impl Iterator<Item = String> {
-    let quoted = serde_json::Value::from(secret).to_string();
+    let quoted = Value::from(secret).to_string();
     let encoded = url::form_urlencoded::byte_serialize(secret.as_bytes()).collect();
     [
         secret.to_owned(),
         quoted[1..quoted.len() - 1].to_owned(),
         encoded,
+        secret.replace('\'', r"'\''"),
     ]
     .into_iter()
 }
@@ -144,6 +196,34 @@ fn spellings(secret: &str) -> impl Iterator<Item = String> {
 #[cfg(test)]
 mod tests {
     use super::Secrets;
+
+    #[test]
+    fn secrets_inside_a_value_are_found() {
+        for (value, secret) in [
+            ("Authorization: Bearer sk-abc123456", "sk-abc123456"),
+            ("Server=db;Password=hunter22;Port=5", "hunter22"),
+            (
+                "https://h.invalid:8/mcp?api_key=a%2Fb/c123==&v=1",
+                "a%2Fb/c123==",
+            ),
+            (r#"{"v":1,"X-Api-Key": "abc-123456"}"#, "abc-123456"),
+            ("db_password=83920174", "83920174"),
+        ] {
+            let masked = Secrets::among([("argument", value)])
+                .mask(value)
+                .into_owned();
+            assert!(
+                masked.contains("[secret ") && !masked.contains(secret),
+                "{masked}"
+            );
+        }
+        assert!(Secrets::among([("argument", "https://auth.invalid/token")]).is_empty());
+        let quoted = shell_words::quote("it's-secret");
+        assert_eq!(
+            Secrets::among([("key", "it's-secret")]).mask(&quoted),
+            "'[secret key]'"
+        );
+    }
 
     #[test]
     fn secrets_are_masked_whole_escaped_and_clipped() {

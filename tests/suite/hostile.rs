@@ -59,6 +59,7 @@ cases! {
     a_server_that_ignores_term: "ignores-term" => "process/no-exit-on-eof",
     a_daemon_that_holds_our_pipe: "daemon" => "process/child-left-behind",
     endless_pages: "endless-pages" => "pagination/endless",
+    endless_heavy_pages: "heavy-pages" => "pagination/endless",
     endless_rounds_of_input: "endless-rounds" => "process/endless-rounds",
 }
 

@@ -234,3 +234,12 @@ fn a_later_format_is_refused_by_name() {
             .contains("later mcp-check")
     );
 }
+
+#[test]
+fn an_escaped_reference_is_followed() {
+    let (old, new) = (
+        json!({"$ref": "#/$defs/t%65xt"}),
+        json!({"type": "integer"}),
+    );
+    assert_eq!(of_member("inputSchema", &old, &new), [Breaking]);
+}

@@ -49,7 +49,7 @@ impl<'a> Output<'a> {
     }
 
     pub(super) fn json(&self, value: &Value) -> Result<()> {
-        let masked = masked(value, self.run);
+        let masked = self.run.secrets.mask_json(value);
         console::print(&(printable_json(&masked) + "\n"))
     }
 
@@ -118,18 +118,4 @@ fn printable(text: &str, for_terminal: bool) -> String {
         out.push('\n');
     }
     out
-}
-
-/// String by string, so that the document stays JSON.
-fn masked(value: &Value, run: &Run) -> Value {
-    let mask = |text| run.secrets.mask(text).into_owned();
-    match value {
-        Value::String(text) => mask(text).into(),
-        Value::Array(items) => items.iter().map(|item| masked(item, run)).collect(),
-        Value::Object(members) => {
-            let members = members.iter();
-            members.map(|(k, v)| (mask(k), masked(v, run))).collect()
-        }
-        other => other.clone(),
-    }
 }

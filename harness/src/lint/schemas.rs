@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::pattern::{self, Flaw};
@@ -11,7 +10,7 @@ use super::{Definition, Schema, Side, cost, quoted};
 use crate::finding::Severity;
 use crate::protocol::{Revision, Surface};
 use crate::registry::rule;
-use crate::schema::{Dialect, Unusable};
+use crate::schema::{Dialect, Unusable, resolve};
 use crate::text::{counted, did_you_mean};
 
 rule!(ROOT_NOT_OBJECT = "schema/root-not-object", Error, ["tools/input-schema-object", "tools/output-schema-object"],
@@ -179,7 +178,7 @@ fn check_references(schema: &Schema) {
             (&EXTERNAL_REF, "is outside the schema")
         } else if anchors.contains(fragment) {
             return;
-        } else if target(schema.root, fragment).is_none() {
+        } else if resolve(schema.root, &format!("#{fragment}")).is_none() {
             (&DANGLING_REF, "does not exist")
         } else if leads_back(schema.root, node.schema) {
             (&DANGLING_REF, "leads only back to this reference")
@@ -192,12 +191,8 @@ fn check_references(schema: &Schema) {
     });
 }
 
-fn target<'a>(root: &'a Value, fragment: &str) -> Option<&'a Value> {
-    root.pointer(&percent_decode_str(fragment).decode_utf8_lossy())
-}
-
 fn leads_back(root: &Value, start: &Value) -> bool {
-    let next = |node: &&Value| target(root, node["$ref"].as_str()?.strip_prefix('#')?);
+    let next = |node: &&Value| resolve(root, node["$ref"].as_str()?);
     let mut chain = std::iter::successors(Some(start), next)
         .skip(1)
         .take(MAX_HOPS);

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use crate::finding::{Finding, Severity};
-use crate::session::death::{CRASH, FROZEN, UNANSWERED};
+use crate::session::death::{CRASH, is_silence};
 
 /// Whether the first finding explains the second.
 type Explains = fn(&Finding, &Finding) -> bool;
@@ -91,10 +91,6 @@ pub(super) fn leave_out(mut findings: Vec<Finding>) -> Vec<Finding> {
         }
     }
     kept
-}
-
-fn is_silence(finding: &Finding) -> bool {
-    finding.rule == FROZEN.id || finding.rule == UNANSWERED.id
 }
 
 fn is_loss(finding: &Finding) -> bool {

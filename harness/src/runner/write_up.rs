@@ -89,23 +89,12 @@ pub(crate) fn finished_findings(run: &Run) -> Vec<Finding> {
                     call_command(run, finding, &request).map(|call| format!("{call} {server}"));
             }
         }
-        let Finding {
-            subject,
-            cause,
-            message,
-            during,
-            evidence,
-            help,
-            reproduce,
-            ..
-        } = finding;
-        mask(
-            run,
-            [subject, cause, message]
-                .into_iter()
-                .chain([during, evidence, help, reproduce].into_iter().flatten()),
-        );
     }
+    let mut findings = Vec::from_iter(
+        findings
+            .into_iter()
+            .map(|finding| finding.masked(&run.secrets)),
+    );
     findings.sort_by_cached_key(|finding| {
         let rank = LEADING_AREAS
             .iter()

@@ -1,6 +1,5 @@
 //! Runs a suite: which scenarios, how many at once, and what is reported of each.
 
-use std::sync::Arc;
 use std::time::Instant;
 
 use futures_util::{StreamExt, stream};
@@ -12,7 +11,6 @@ use super::snapshots;
 use super::stage::{Environment, Stage};
 use super::step::Action;
 use super::suite::Suite;
-use super::variables::map_strings;
 use crate::error::{Error, Result};
 use crate::finding::{Finding, Severity};
 use crate::outcome::ScenarioOutcome;
@@ -183,7 +181,8 @@ async fn run_one(
                 .findings
                 .take()
                 .into_iter()
-                .map(|finding| masked(finding, secrets)),
+                // The run masks only its own secrets, and a scenario's `{{env.NAME}}` may add to them.
+                .map(|finding| finding.masked(secrets)),
         );
         finished &= played.failure.is_none();
         let failure = played
@@ -246,27 +245,6 @@ fn explain(scenario: &Scenario, failure: &Failure, secrets: &Secrets) -> Finding
         .help
         .as_ref()
         .map(|help| secrets.mask(help).into_owned());
-    finding
-}
-
-/// The run masks only its own secrets, and a scenario's `{{env.NAME}}` may add to them.
-fn masked(mut finding: Finding, secrets: &Secrets) -> Finding {
-    let optional = [
-        &mut finding.during,
-        &mut finding.evidence,
-        &mut finding.help,
-        &mut finding.reproduce,
-    ];
-    let texts = [
-        &mut finding.subject,
-        &mut finding.cause,
-        &mut finding.message,
-    ];
-    for text in texts.into_iter().chain(optional.into_iter().flatten()) {
-        *text = secrets.mask(text).into_owned();
-    }
-    let mask = |request: Arc<_>| Arc::new(map_strings(&request, &|text| secrets.mask(text).into()));
-    finding.request = finding.request.map(mask);
     finding
 }
 

@@ -67,7 +67,7 @@ pub(crate) fn check(schema: &Value) -> Result<usize, Unusable> {
 }
 
 /// The target of a reference by pointer or anchor within `root`.
-pub(super) fn resolve<'a>(root: &'a Value, reference: &str) -> Option<&'a Value> {
+pub(crate) fn resolve<'a>(root: &'a Value, reference: &str) -> Option<&'a Value> {
     let fragment = percent_decode_str(reference.strip_prefix('#')?).decode_utf8_lossy();
     if fragment.is_empty() || fragment.starts_with('/') {
         return root.pointer(&fragment);

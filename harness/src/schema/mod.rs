@@ -11,7 +11,7 @@ mod shape;
 mod tests;
 mod validator;
 
-pub(crate) use budget::check as affordable;
+pub(crate) use budget::{check as affordable, resolve};
 pub(crate) use draw::Dice;
 pub(crate) use plain::ordinary;
 pub(crate) use role::{Role, names_host, words};

@@ -127,7 +127,7 @@ impl Validator {
     }
 
     /// Reads the schema as a client that knows only this dialect would.
-    pub(crate) fn in_dialect(schema: &Value, dialect: Dialect) -> Result<Self, Unusable> {
+    fn in_dialect(schema: &Value, dialect: Dialect) -> Result<Self, Unusable> {
         let explainable_depth = budget::check(schema)?;
         let patterns = PatternOptions::fancy_regex()
             .backtrack_limit(MAX_BACKTRACKING)

@@ -25,7 +25,7 @@ rule!(pub(crate) CRASH = "process/crash", Error, [],
           Dying of input that no proper client sends is a warning.",
     fix: "catch the failure and answer with an error; only the end of stdin should end the process");
 
-rule!(pub(crate) FROZEN = "process/frozen", Error, [],
+rule!(FROZEN = "process/frozen", Error, [],
     what: "The server stopped answering anything.",
     why: "A request timed out, and so did two simple ones sent after it. To the user, the client hangs.",
     fix: "bound the work, and keep blocking calls out of the loop that reads stdin; if it is only slow, raise --timeout");
@@ -39,6 +39,10 @@ rule!(FLOOD = "process/flood", Error, [],
     what: "The server wrote 250,000 messages or lines in a row without answering a request, or 2,000 and then no answer in time.",
     why: "Clients spend their time and memory on reading them. The server is killed.",
     fix: "limit the rate of notifications and logs");
+
+pub(crate) fn is_silence(finding: &Finding) -> bool {
+    finding.rule == FROZEN.id || finding.rule == UNANSWERED.id
+}
 
 pub(super) fn crash(state: &mut State, exit: &Exit, run: &Run) -> Finding {
     let log = tail(&run.secrets.mask(&exit.log));

@@ -5,18 +5,26 @@ use std::hash::BuildHasher;
 
 use serde_json::{Value, json};
 
-use super::{Reply, Session};
-use crate::finding::Severity;
+use super::{Lost, Reply, Session};
+use crate::finding::{Finding, Severity};
 use crate::protocol::{ListKind, Surface, code, meta};
 use crate::registry::rule;
+use crate::text::counted;
 
 const MAX_PAGES: usize = 10_000;
-const MAX_ITEMS: usize = 100_000;
+const MAX_BYTES: usize = 24 << 20;
+
+fn max_items(kind: ListKind) -> usize {
+    match kind {
+        ListKind::Resources => 100_000,
+        _ => 10_000,
+    }
+}
 
 rule!(ENDLESS_PAGES = "pagination/endless", Error, ["pagination/terminates"],
     what: "Following `nextCursor` never reaches a last page.",
     why: "Clients loop, or give up on the list. A page that comes again under the same cursor is an error; \
-          a list cut off at 10,000 pages or 100,000 items is a warning.",
+          a list cut off at 10,000 pages, 24 MiB or 10,000 items (100,000 resources) is a warning.",
     fix: "leave `nextCursor` out of the last page; an empty string is a real cursor");
 
 rule!(LIST_REFUSED = "capability/list-refused", Error,
@@ -34,6 +42,17 @@ impl Session {
         let mut seen = HashSet::new();
         let mut params = json!({});
         let findings = self.0.inbox.findings();
+        let is_cut_off = |found: &Finding| {
+            found.rule == ENDLESS_PAGES.id
+                && found.severity == Severity::Warning
+                && found.subject == kind.method()
+        };
+        if self.0.inbox.run().findings.any(is_cut_off) {
+            return Err(Reply::Lost(Lost::Other(
+                "the list is too long to follow again".to_owned(),
+            )));
+        }
+        let mut bytes = 0;
         for page in 1.. {
             let pending = self.start(kind.method(), params);
             let request = pending.request().clone();
@@ -62,30 +81,45 @@ impl Session {
                 Some(Value::Array(listed)) => listed,
                 _ => Vec::new(),
             };
-            let Some(cursor) = result["nextCursor"].as_str() else {
-                items.append(&mut listed);
-                break;
-            };
+            bytes += listed
+                .iter()
+                .map(|item| item.to_string().len())
+                .sum::<usize>();
+            let count = items.len() + listed.len();
             let keys: Vec<_> = listed
                 .iter()
                 .map(|item| item[kind.key()].as_str())
                 .collect();
-            let endless = if !seen.insert(seen.hasher().hash_one((cursor, keys))) {
-                ENDLESS_PAGES.finding(format!(
-                    "{} gives the same page and the cursor {cursor:?} again and again",
-                    kind.method()
-                ))
-            } else if page == MAX_PAGES || items.len() > MAX_ITEMS {
-                let message = format!(
-                    "{} had not ended after {page} pages and {} items",
-                    kind.method(),
-                    items.len()
-                );
-                ENDLESS_PAGES.finding(message).severity(Severity::Warning)
-            } else {
-                items.append(&mut listed);
-                params = json!({"cursor": cursor});
-                continue;
+            let cursor = result["nextCursor"].as_str();
+            let is_too_long = count > max_items(kind)
+                || cursor.is_some() && (page == MAX_PAGES || bytes > MAX_BYTES);
+            let endless = match cursor {
+                Some(cursor) if !seen.insert(seen.hasher().hash_one((cursor, keys))) => {
+                    ENDLESS_PAGES.finding(format!(
+                        "{} gives the same page and the cursor {cursor:?} again and again",
+                        kind.method()
+                    ))
+                }
+                _ if is_too_long => {
+                    items.append(&mut listed);
+                    items.truncate(max_items(kind));
+                    let message = format!(
+                        "{} is too long to follow: {} with {count} items and {} MiB so far",
+                        kind.method(),
+                        counted(page, "page"),
+                        bytes >> 20
+                    );
+                    ENDLESS_PAGES.finding(message).severity(Severity::Warning)
+                }
+                Some(cursor) => {
+                    items.append(&mut listed);
+                    params = json!({"cursor": cursor});
+                    continue;
+                }
+                None => {
+                    items.append(&mut listed);
+                    break;
+                }
             };
             findings.add(endless.about(&request).revision(self.revision()));
             // What an endless list repeats would be reported as duplicates.

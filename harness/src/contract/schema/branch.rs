@@ -69,7 +69,7 @@ pub(super) fn branches<'s>(schema: &'s Value, root: &'s Value) -> Option<Vec<Bra
             Some(Value::Object(layer)) if layers.len() < MAX_LAYERS => {
                 layers.push(layer);
                 if let Some(reference) = layer.get("$ref") {
-                    waiting.push(root.pointer(reference.as_str()?.strip_prefix('#')?)?);
+                    waiting.push(crate::schema::resolve(root, reference.as_str()?)?);
                 }
                 waiting.extend(
                     layer

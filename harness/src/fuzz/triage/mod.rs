@@ -15,7 +15,7 @@ use super::step::{Manner, Step};
 use crate::finding::{Finding, Identity, Severity};
 use crate::protocol::describe;
 use crate::run::Run;
-use crate::session::death::{CRASH, FROZEN, UNANSWERED};
+use crate::session::death::{CRASH, is_silence};
 use crate::text::clip;
 
 /// All replays of one pass together. After it, faults are reported as they were seen.
@@ -50,7 +50,7 @@ pub(super) struct Triage {
 }
 
 pub(super) fn is_stall(finding: &Finding) -> bool {
-    [STALL, FROZEN.id, UNANSWERED.id].contains(&finding.rule.as_str())
+    finding.rule == STALL || is_silence(finding)
 }
 
 fn is_loss(finding: &Finding) -> bool {

@@ -19,6 +19,8 @@ use crate::transport::stdio::Reader;
 const UNREADABLE: &str = "the server's answer could not be read";
 /// Messages and stray lines in a row with no answer among them.
 const MAX_UNASKED: usize = 250_000;
+/// Requests of the server in a row that we answer. Over HTTP each answer takes a connection.
+const MAX_QUESTIONS: usize = 500;
 /// What looks like a wrecked answer may be a logged copy, with the real one this close behind.
 const WRECK_GRACE: Duration = Duration::from_millis(400);
 
@@ -72,12 +74,14 @@ impl Inbox {
         if let Some(waiter) = answers.and_then(|id| state.waiting.remove(&id)) {
             let (now, reply) = (Instant::now(), Reply::of(message));
             state.last_answer = Some((now, waiter.sent));
-            state.unasked = 0;
+            (state.unasked, state.questions) = (0, 0);
             self.run()
                 .count_answer(&waiter.request, &reply, now - waiter.sent);
             let _ = waiter.reply.send(reply);
         } else {
-            if message.get("id").is_some() && message.get("method").is_some() {
+            let is_question = message.get("id").is_some() && message.get("method").is_some();
+            if is_question && state.questions < MAX_QUESTIONS {
+                state.questions += 1;
                 self.answer(state, &message);
             }
             self.count_unasked(state, || message.to_string());

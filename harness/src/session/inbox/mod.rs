@@ -58,6 +58,8 @@ pub(super) struct State {
     pub(super) ending: Option<Lost>,
     /// Messages and stray lines since the latest answer.
     pub(super) unasked: usize,
+    /// The requests among those.
+    questions: usize,
     /// When the latest wrecked answer came, until the requests before it are given up.
     wreck: Option<Instant>,
 }
@@ -149,6 +151,7 @@ impl Inbox {
             closing: false,
             ending: None,
             unasked: 0,
+            questions: 0,
             wreck: None,
         };
         let number = run.count_launch();

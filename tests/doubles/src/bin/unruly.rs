@@ -39,7 +39,7 @@ fn main() {
         let Ok(mut request) = serde_json::from_slice::<Value>(&line) else {
             continue;
         };
-        if name == "endless-pages"
+        if name.ends_with("-pages")
             && let Some(params) = request.get_mut("params")
         {
             doubles::remove(params, "cursor");
@@ -82,6 +82,10 @@ fn main() {
             }
             ("endless-pages", "tools/list") if answer.get("result").is_some() => {
                 answer["result"]["tools"] = json!([]);
+                answer["result"]["nextCursor"] = index.to_string().into();
+            }
+            ("heavy-pages", "tools/list") if answer.get("result").is_some() => {
+                answer["result"]["tools"][0]["_meta"] = json!({"padding": "x".repeat(1 << 20)});
                 answer["result"]["nextCursor"] = index.to_string().into();
             }
             ("endless-rounds", "tools/call") if answer["result"].get("resultType").is_some() => {
