@@ -41,6 +41,9 @@ fn main() {
         };
         if name.ends_with("-pages")
             && let Some(params) = request.get_mut("params")
+            && params["cursor"]
+                .as_str()
+                .is_some_and(|cursor| cursor.parse::<usize>().is_ok())
         {
             doubles::remove(params, "cursor");
         }
