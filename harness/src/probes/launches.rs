@@ -9,8 +9,6 @@
 //! | a future revision in `_meta` | sandbox | declares all | statelessness, calls |
 //! | 2026-07-28, if modern only or if lists are in doubt | another folder, if modern only | declares the basics | comparing lists |
 
-use std::thread::available_parallelism;
-
 use futures_util::future::{OptionFuture, join_all};
 use serde_json::{Value, json};
 
@@ -21,9 +19,6 @@ use super::{batches, calls, framing, malformed, prompts, stateless, tools, versi
 use crate::protocol::{Revision, Surface};
 use crate::run::{Launch, Run, Survey};
 use crate::session::{Client, Intent, Lost, Reply, death};
-
-/// With this many cores, all launches may start at once.
-const ROOMY: usize = 4;
 
 /// What the launches learn together.
 struct Fleet<'a> {
@@ -112,14 +107,7 @@ impl<'a> Fleet<'a> {
             .zip([Job::Calls, Job::Elsewhere, Job::Wire]);
         let older =
             jobs.filter_map(|(revision, job)| Some(Box::pin(self.older(revision?, job, surface))));
-        let (calls, older) = (Box::pin(self.legacy_calls(surface)), join_all(older));
-        if available_parallelism().is_ok_and(|cores| cores.get() < ROOMY) {
-            // The launches with the most to do start first, or the check would end on one busy core.
-            calls.await;
-            older.await;
-        } else {
-            tokio::join!(calls, older);
-        }
+        tokio::join!(Box::pin(self.legacy_calls(surface)), join_all(older));
     }
 
     async fn older(&self, asked: Revision, job: Job, surface: &'a Surface) -> Option<()> {
