@@ -1,3 +1,5 @@
+use std::env;
+use std::process::Command;
 use std::rc::Rc;
 
 use futures_util::FutureExt;
@@ -11,6 +13,7 @@ use super::random::Inputs;
 use super::shrink::{Shrinker, Test};
 use super::slots::any_leaf;
 use super::step::Step;
+use crate::Server;
 use crate::schema::{Dice, Role, names_host};
 
 fn tool(properties: &Value, reach: Reach) -> Rc<Callee> {
@@ -123,15 +126,28 @@ proptest! {
     }
 }
 
-/// Measures the generator on the tools of real servers: a JSON array of their definitions, in the
-/// file that `MCP_CHECK_TOOLS` names.
-#[test]
-#[ignore = "needs the definitions of published tools"]
-fn published_schemas_get_valid_values() {
-    let Ok(path) = std::env::var("MCP_CHECK_TOOLS") else {
-        return println!("MCP_CHECK_TOOLS is not set");
-    };
-    let tools: Vec<Value> = serde_json::from_str(&std::fs::read_to_string(path).unwrap()).unwrap();
+/// The tools of a program in a row of `tests/servers/packages.txt`.
+async fn published_tools(row: &str, program: &str, argument: Option<&str>) -> Vec<Value> {
+    let installed = Command::new("tests/servers/install.sh").arg(row).status();
+    assert!(installed.unwrap().success());
+    let root = env::var("MCP_CHECK_SERVERS").unwrap_or("target/servers".to_owned());
+    let server = Server::command(format!("{root}/{row}/node_modules/.bin/{program}"));
+    let connection = server.args(argument).connect().await.unwrap();
+    connection.surface().tools.clone()
+}
+
+#[tokio::test]
+#[ignore = "needs npm"]
+async fn published_schemas_get_valid_values() {
+    let account = format!("AC{0}/SK{0}:placeholder", "0".repeat(32));
+    let tools = [
+        published_tools("twilio-0.7.0", "twilio-mcp-server", Some(&account)).await,
+        published_tools("published", "mcp-server-everything", None).await,
+        published_tools("published", "mcp-server-filesystem", Some("docs")).await,
+        published_tools("published", "mcp-server-memory", None).await,
+    ]
+    .concat();
+    assert!(tools.len() >= 150);
     let (mut dice, mut valid) = (Dice::new(1), 0);
     for definition in &tools {
         let callee = Callee::tool(definition, Reach::Confined).unwrap();
