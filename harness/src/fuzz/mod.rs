@@ -87,11 +87,15 @@ pub(crate) async fn boundary_pass(run: &Run, survey: &Survey) {
     // The other era shares the handlers, but wraps their results in its own way. Its output stays
     // buffered, since some SDKs show a print only then.
     // The probes make ordinary calls there, so only better arguments are worth a launch.
-    let has_better = callees.iter().any(|callee| {
+    let is_better = |callee: &Rc<Callee>| {
         let ordinary = || callee.shape.ordinary(callee.validator.as_ref());
         callee.is_tool() && callee.record.borrow().base != ordinary()
-    });
-    for other in survey.eras().skip(1).filter(|_| has_better) {
+    };
+    for other in survey
+        .eras()
+        .skip(1)
+        .filter(|_| callees.iter().any(is_better))
+    {
         let listed: std::collections::HashSet<_> = other.keys(ListKind::Tools).collect();
         let shared = callees.iter().filter(|callee| {
             let record = callee.record.borrow();

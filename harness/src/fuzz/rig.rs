@@ -161,16 +161,13 @@ impl<'a> Rig<'a> {
         let Some(session) = self.session() else {
             return false;
         };
-        let request = session.envelope(session.fence_method(), Value::Null);
-        let mut fence = session.send(request, Intent::Optional);
-        fence.within(PATIENCE).await.is_some()
+        send_fence(session).within(PATIENCE).await.is_some()
     }
 
     /// A dying Python server lingers until it is sent another line, and would be taken for a slow one.
     fn nudge(&self) {
         if let Some(session) = self.session().filter(|session| session.is_stdio()) {
-            let request = session.envelope(session.fence_method(), Value::Null);
-            drop(session.send(request, Intent::Optional));
+            drop(send_fence(session));
         }
     }
 
@@ -281,4 +278,9 @@ impl<'a> Rig<'a> {
         let flight = self.send(step)?;
         Some(self.receive(flight, patient).await)
     }
+}
+
+fn send_fence(session: &Session) -> Pending {
+    let request = session.envelope(session.fence_method(), Value::Null);
+    session.send(request, Intent::Optional)
 }

@@ -81,18 +81,21 @@ impl Session {
                 Some(Value::Array(listed)) => listed,
                 _ => Vec::new(),
             };
+            let count = items.len() + listed.len();
+            let cursor = result["nextCursor"].as_str();
+            if cursor.is_none() && count <= max_items(kind) {
+                items.append(&mut listed);
+                break;
+            }
             bytes += listed
                 .iter()
                 .map(|item| item.to_string().len())
                 .sum::<usize>();
-            let count = items.len() + listed.len();
             let keys: Vec<_> = listed
                 .iter()
                 .map(|item| item[kind.key()].as_str())
                 .collect();
-            let cursor = result["nextCursor"].as_str();
-            let is_too_long = count > max_items(kind)
-                || cursor.is_some() && (page == MAX_PAGES || bytes > MAX_BYTES);
+            let is_too_long = count > max_items(kind) || page == MAX_PAGES || bytes > MAX_BYTES;
             let endless = match cursor {
                 Some(cursor) if !seen.insert(seen.hasher().hash_one((cursor, keys))) => {
                     ENDLESS_PAGES.finding(format!(
@@ -100,7 +103,12 @@ impl Session {
                         kind.method()
                     ))
                 }
-                _ if is_too_long => {
+                Some(cursor) if !is_too_long => {
+                    items.append(&mut listed);
+                    params = json!({"cursor": cursor});
+                    continue;
+                }
+                _ => {
                     items.append(&mut listed);
                     items.truncate(max_items(kind));
                     let message = format!(
@@ -110,15 +118,6 @@ impl Session {
                         bytes >> 20
                     );
                     ENDLESS_PAGES.finding(message).severity(Severity::Warning)
-                }
-                Some(cursor) => {
-                    items.append(&mut listed);
-                    params = json!({"cursor": cursor});
-                    continue;
-                }
-                None => {
-                    items.append(&mut listed);
-                    break;
                 }
             };
             findings.add(endless.about(&request).revision(self.revision()));

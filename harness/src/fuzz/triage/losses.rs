@@ -42,12 +42,10 @@ impl Triage {
             return None;
         }
         // Behind a rate limiter, only a call that stalls by itself is news.
-        let is_limited = is_stall(sighting) && self.is_throttled;
-        let (history, suspect) = match is_limited {
-            true => (&history[suspect..=suspect], 0),
-            false => (history, suspect),
+        let (history, suspect, window) = match is_stall(sighting) && self.is_throttled {
+            true => (&history[suspect..=suspect], 0, 1),
+            false => (history, suspect, incident.window),
         };
-        let window = if is_limited { 1 } else { incident.window };
         let mut hunt = Hunt::new(rig, sighting);
         let found = match self.has_time() {
             true => hunt.reproduce(history, suspect, window).await,
